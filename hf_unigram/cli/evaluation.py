@@ -1,0 +1,107 @@
+"""`evaluate` and `crosscheck`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+import hf_unigram
+from hf_unigram.atomic import check_writable
+from hf_unigram.cli.display import console, logger, printable
+from hf_unigram.cli.parameters import Files, Model, Sources, named_sources, with_options
+from hf_unigram.errors import UnigramError
+from hf_unigram.options import DEFAULT_VOCAB_SIZE, CrosscheckOptions, ReadOptions
+
+if TYPE_CHECKING:
+    from hf_unigram.evaluation.report import Cell, Report
+
+AsJson = Annotated[bool, Option("--json", help="Print JSON in place of the table.")]
+Html = Annotated[Path | None, Option(help="Also write a page with charts and sample cuts.")]
+
+
+@with_options(ReadOptions)
+def evaluate(
+    model: Model,
+    files: Files = None,
+    against: Annotated[
+        list[str] | None, Option(help="Another tokenizer, of any kind; repeat for more.")
+    ] = None,
+    fit: Annotated[str | None, Option(help="Training text, for fitting the n-gram models.")] = None,
+    morphemes: Annotated[
+        str | None, Option(help="Gold cuts: lines such as lowest<TAB>low est.")
+    ] = None,
+    update_card: Annotated[
+        bool, Option("--update-card", help="Put the metrics in MODEL's card.")
+    ] = False,
+    as_json: AsJson = False,
+    html: Html = None,
+    source: Sources = None,
+    **options: Any,
+) -> None:
+    """Measure tokenizers side by side on held-out text."""
+    if html:
+        check_writable(html, folder=False)
+    own = hf_unigram.load(model) if update_card and Path(model).is_dir() else None
+    if update_card and not (own and own.record):
+        raise UnigramError("--update-card needs the folder of a tokenizer that hf_unigram trained")
+    report = hf_unigram.evaluate(
+        [model, *(against or ())],
+        files=files,
+        sources=named_sources(source),
+        fit=fit,
+        morphemes=morphemes,
+        **options,
+    )
+    _show(report, as_json, html)
+    if own:
+        report.add_to_card(own)
+        own.save_pretrained(model)
+
+
+@with_options(CrosscheckOptions)
+def crosscheck(
+    files: Files = None,
+    vocab_size: Annotated[int, Option(help="For all three trainers.")] = DEFAULT_VOCAB_SIZE,
+    as_json: AsJson = False,
+    html: Html = None,
+    **options: Any,
+) -> None:
+    """Train beside SentencePiece and UnigramTrainer, and run our model in their runtimes."""
+    if html:
+        check_writable(html, folder=False)
+    report = hf_unigram.crosscheck(files=files, vocab_size=vocab_size, **options)
+    _show(report, as_json, html)
+    if report.id_mismatches:
+        raise UnigramError(
+            f"a peer's runtime gave other ids on {report.id_mismatches} texts; please report it"
+        )
+
+
+def _show(report: "Report", as_json: bool, html: Path | None) -> None:
+    if as_json:
+        print(report.to_json())
+    else:
+        _print_table(
+            "", list(report.overall), [(metric.label, cells) for metric, cells in report.rows()]
+        )
+        if report.group_rows():
+            _print_table("Bytes a token", list(report.groups), report.group_rows())
+    for note in report.notes:
+        logger.warning(note)
+    if html:
+        report.save_html(html)
+        logger.info("Saved %s", html)
+
+
+def _print_table(corner: str, names: list[str], rows: list[tuple[str, list["Cell"]]]) -> None:
+    from rich.box import SIMPLE_HEAD
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    columns = (Column(Text(printable(name)), justify="right", overflow="fold") for name in names)
+    table = Table(corner, *columns, box=SIMPLE_HEAD)
+    for label, cells in rows:
+        table.add_row(
+            Text(printable(label)), *(Text(c.text, "bold green" if c.best else "") for c in cells)
+        )
+    console().print(table)

@@ -1,0 +1,86 @@
+"""`explain`: why a text is cut as it is."""
+
+import math
+from itertools import cycle
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+import hf_unigram
+from hf_unigram.cli.display import console, printable
+from hf_unigram.cli.parameters import Model
+
+if TYPE_CHECKING:
+    from rich.text import Text
+
+    from hf_unigram.runtime.distribution import Edge
+
+_COLOURS = (
+    "black on bright_cyan",
+    "black on bright_yellow",
+    "black on bright_green",
+    "black on bright_magenta",
+)
+_FAINTEST = 0.0005  # pieces less likely than this are left out of the drawing
+
+
+def explain(
+    model: Model,
+    text: Annotated[str, Argument(help="A word or a sentence.")],
+    nbest: Annotated[int, Option(help="How many segmentations to list.")] = 5,
+) -> None:
+    """Show a text's best cuts, their probabilities, and its lattice."""
+    loaded, screen = hf_unigram.load(model), console()
+    best, total = loaded.nbest(text, nbest), loaded.log_prob(text)
+    screen.print("Best cut:", coloured(best[0][0]))
+    screen.print("Ids:     ", *loaded.encode(text))
+    ways = loaded.count_segmentations(text)
+    count = f"{ways:,}" if ways < 10**15 else f"about 10^{math.log10(ways):.0f}"
+    screen.print(
+        f"Segmentations: {count}; log probability {total:.3f}; entropy {loaded.entropy(text):.3f} nats"
+    )
+    screen.print("\nProbability      Score  Pieces", style="bold")
+    for pieces, score in best:
+        screen.print(f"{math.exp(score - total):11.4f} {score:10.3f} ", coloured(pieces))
+    screen.print("\nLattice: the chance that a segmentation has each piece", style="bold")
+    for word in _words(loaded.lattice(text)):
+        for line in draw(word):
+            screen.print(line, no_wrap=True, overflow="ellipsis")
+
+
+def coloured(pieces: list[str]) -> "Text":
+    from rich.text import Text
+
+    shown = (Text(_visible(piece), colour) for piece, colour in zip(pieces, cycle(_COLOURS)))
+    return Text("|", "dim").join(shown)
+
+
+def draw(edges: list["Edge"]) -> list[str]:
+    """One stretch of the lattice: its text, and under it a line for each edge, in its place."""
+    from rich.cells import cell_len
+
+    symbols = {edge.start: edge.piece for edge in sorted(edges, key=lambda edge: -edge.end)}
+    text = "".join(symbols[start] for start in sorted(symbols))
+    lines = [f"\n{'':18}{_visible(text)}"]
+    for edge in edges:
+        if edge.posterior >= _FAINTEST:
+            indent = " " * cell_len(_visible(text[: edge.start - edges[0].start]))
+            bar = "█" * round(10 * edge.posterior)
+            lines.append(f"{edge.posterior:6.3f} {bar:10} {indent}{_visible(edge.piece)}")
+    return lines
+
+
+def _words(edges: list["Edge"]) -> list[list["Edge"]]:
+    """The edges, divided wherever none crosses."""
+    groups: list[list[Edge]] = []
+    reach = 0
+    for edge in edges:
+        if edge.start >= reach:
+            groups.append([])
+        groups[-1].append(edge)
+        reach = max(reach, edge.end)
+    return groups
+
+
+def _visible(piece: str) -> str:
+    return printable(piece).replace(" ", "·")

@@ -1,0 +1,101 @@
+"""`train` and `count`."""
+
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+import hf_unigram
+from hf_unigram.atomic import check_writable
+from hf_unigram.cli.display import logger
+from hf_unigram.cli.parameters import Files, Output, Sources, named_sources, with_options
+from hf_unigram.errors import UnigramError
+from hf_unigram.options import DEFAULT_VOCAB_SIZE, CountOptions, TrainOptions
+
+if TYPE_CHECKING:
+    from hf_unigram.model import UnigramModel
+
+_BAR_WIDTH = 40
+
+
+@with_options(TrainOptions)
+def train(
+    output: Output,
+    files: Files = None,
+    vocab_size: Annotated[
+        str,
+        Option(help="Special tokens and bytes included. With 8000,16000 each gets a subfolder."),
+    ] = str(DEFAULT_VOCAB_SIZE),
+    like: Annotated[
+        str | None, Option(help="Take this tokenizer's pipeline and special tokens.")
+    ] = None,
+    source: Sources = None,
+    **options: Any,
+) -> None:
+    """Train a tokenizer on text, or on word counts."""
+    started, sizes = time.perf_counter(), _parse_sizes(vocab_size)
+    check_writable(output, folder=True)
+    models = hf_unigram.train(
+        files=files, sources=named_sources(source), vocab_size=sizes, like=like, **options
+    )
+    for size, model in models.items():
+        model.save_pretrained(output / str(size) if len(models) > 1 else output)
+    if len(models) > 1:
+        _plot_sizes(list(models.values()))
+    summarise(list(models.values()), output, started)
+
+
+@with_options(CountOptions)
+def count(
+    output: Annotated[Path, Option("--output", "-o", help="The .parquet file to write.")],
+    files: Files = None,
+    **options: Any,
+) -> None:
+    """Count a corpus's words once, or merge counts, for many runs of train."""
+    if output.suffix.lower() != ".parquet":
+        raise UnigramError(
+            f"name the output NAME.parquet, not {output.name}, so that train knows it"
+        )
+    check_writable(output, folder=False)
+    counts = hf_unigram.count(files=files, **options)
+    if not counts.totals.bytes:
+        raise UnigramError("the corpus is empty; check the files, or the column")
+    logger.info("Saved the counts to %s", counts.save(output))
+
+
+def summarise(models: list["UnigramModel"], output: Path, started: float) -> None:
+    corpus = models[-1].record.get("corpus", {})
+    for name, (before, after) in corpus.get("shares_before_and_after_mixing", {}).items():
+        logger.info("%s: %.1f%% of the text, %.1f%% after mixing", name, 100 * before, 100 * after)
+    sizes = ", ".join(f"{model.vocab_size:,}" for model in models)
+    notes = [f"{time.perf_counter() - started:.1f} s"]
+    if "bytes_a_token" in corpus and len(models) == 1:
+        notes.append(f"about {corpus['bytes_a_token']:.2f} bytes a token on this text")
+    if "sampled_words" in corpus:
+        notes.append(
+            f"fitted on a sample of {corpus['sampled_words'] / corpus['distinct_words']:.0%} of its words"
+        )
+    logger.info("Saved %s pieces to %s (%s)", sizes, output, "; ".join(notes))
+
+
+def _parse_sizes(text: str) -> list[int]:
+    parts = text.split(",")
+    if not all(
+        part.strip().replace("_", "").isdecimal() and part.strip()[0] != "0" for part in parts
+    ):
+        raise UnigramError(
+            f"--vocab-size takes a size such as 32000, or sizes such as 8000,16000; not {text!r}"
+        )
+    return [int(part.replace("_", "")) for part in parts]
+
+
+def _plot_sizes(models: list["UnigramModel"]) -> None:
+    corpora = [model.record["corpus"] for model in models]
+    rates = [corpus.get("bytes_a_token", 1.0) for corpus in corpora]
+    logger.info("%10s %16s %14s", "size", "tokens", "bytes a token")
+    for model, corpus, rate in zip(models, corpora, rates, strict=True):
+        bar = "█" * round(_BAR_WIDTH * min(rates) / rate)
+        logger.info(
+            "%10s %16s %14.3f  %s", f"{len(model):,}", f"{corpus['bytes'] / rate:,.0f}", rate, bar
+        )

@@ -1,0 +1,1 @@
+"""Sources to batches of text to word counts."""

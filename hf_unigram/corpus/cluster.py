@@ -1,0 +1,150 @@
+"""Counting on a Dask cluster: workers count shards, then merge them partition by partition.
+
+Every task is a pure function of its inputs, so Dask can repeat those of a lost worker.
+"""
+
+import contextlib
+import dataclasses
+import io
+import itertools
+import operator
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from hf_unigram.arrow import Batch
+from hf_unigram.corpus import sources
+from hf_unigram.corpus.counting import read_blocks
+from hf_unigram.corpus.counts import Totals, WordCounts
+from hf_unigram.corpus.files import STDIN, File
+from hf_unigram.corpus.tally import Counted
+from hf_unigram.errors import UnigramError, first_line
+from hf_unigram.lattice.ragged import Ragged
+from hf_unigram.lattice.table import WordTable
+from hf_unigram.options import CountOptions
+
+SHARD_BYTES = 64 << 20
+_PARTITIONS = 16
+_FAN_IN = 8
+_PARTITION_SEED = 99  # not a tally's, or its own partitions would be uneven
+_BATCHES_A_SHARD = 16
+
+
+@dataclass(frozen=True)
+class LineRange:
+    """The lines of a plain file that start from `start` up to `stop`."""
+
+    file: File
+    start: int
+    stop: int
+
+    def read(self, options: CountOptions) -> Iterator[Batch]:
+        with self.file.open(seekable=True) as stream:
+            if self.start:
+                stream.seek(self.start - 1)
+                stream.readline()
+            first = stream.tell()
+            content = stream.read(max(0, self.stop - first))
+            if content and not content.endswith(b"\n"):
+                content += stream.readline()
+            if first:  # only the start of the file can hold a BOM, or give its format away
+                content, options = b"\n" + content, dataclasses.replace(options, format="text")
+            try:
+                yield from sources.read_stream(io.BytesIO(content), "text", options, True)
+            except UnigramError as error:
+                raise UnigramError(f"counting lines from byte {first:,}, {error}") from None
+
+
+def count_on_cluster(
+    counts: WordCounts, parts: list[Any], options: CountOptions, spaced_tokens: Sequence[str]
+) -> Iterator[Totals]:
+    """Add the parts' words to `counts`, yielding each shard's totals as it is done."""
+    on_worker = dataclasses.replace(options, cluster=None)
+    with _connect(options.cluster) as client:
+        window = 2 * max(1, sum(client.nthreads().values()))
+        levels: list[list[list[Any]]] = [[] for _ in range(16)]
+        running: list[Any] = []
+        for shard in _shards(parts, options):
+            # Text from memory travels inside the task, where a lost worker cannot lose it.
+            counted = client.submit(_count_shard, shard, on_worker, spaced_tokens, pure=False)
+            picks = [client.submit(operator.getitem, counted, k) for k in range(_PARTITIONS + 1)]
+            running.append(picks.pop())
+            _merge_upwards(client, levels, picks)
+            if len(running) > window:
+                yield running.pop(0).result()
+        yield from (future.result() for future in running)
+        rest = itertools.chain.from_iterable(levels)
+        for merged in [client.submit(_merge, *futures) for futures in zip(*rest, strict=True)]:
+            part = merged.result()
+            for rows in part.words.blocks(1 << 20):
+                counts.tally.add(*part.select(rows))
+
+
+def _merge_upwards(client: Any, levels: list[list[list[Any]]], partitions: list[Any]) -> None:
+    """Merge shards as they come, like a counter's carries, so that few are held at once."""
+    for level in levels:
+        level.append(partitions)
+        if len(level) < _FAN_IN:
+            return
+        partitions = [client.submit(_merge, *futures) for futures in zip(*level, strict=True)]
+        level.clear()
+
+
+def _connect(cluster: Any) -> contextlib.AbstractContextManager[Any]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise UnigramError(
+            "a cluster needs Dask; install hf_unigram with the extra [cluster]"
+        ) from None
+    if isinstance(cluster, Client):
+        return contextlib.nullcontext(cluster)
+    try:
+        client: Any = Client(cluster, timeout=10, set_as_default=False)
+    except (OSError, ValueError, TypeError) as error:
+        raise UnigramError(
+            f"cannot reach the cluster: {first_line(error)}; check --cluster"
+        ) from None
+    return contextlib.closing(client)
+
+
+def _shards(parts: list[Any], options: CountOptions) -> Iterator[Any]:
+    for part in parts:
+        if (
+            isinstance(part, File)
+            and part.location != STDIN
+            and (part.remote or os.path.isfile(part.location))
+        ):
+            file = part if part.remote else File(os.path.abspath(part.location))
+            size = file.size or 0
+            by_line = (file.format(options), options.sample_by, options.encoding)
+            if size > SHARD_BYTES and by_line == ("text", "line", "utf-8"):
+                yield from (
+                    LineRange(file, at, at + SHARD_BYTES) for at in range(0, size, SHARD_BYTES)
+                )
+            else:
+                yield file
+        else:
+            batches = read_blocks(part, options)
+            while group := list(itertools.islice(batches, _BATCHES_A_SHARD)):
+                yield tuple(Batch(Ragged.from_offsets(*b.texts.pack()), b.nulls) for b in group)
+
+
+def _count_shard(shard: Any, options: CountOptions, spaced_tokens: Sequence[str]) -> list[Any]:
+    """The shard's partitions, and then its totals."""
+    counts = WordCounts(options.budget.tally, 1, spaced_tokens)
+    if isinstance(shard, File):
+        shard = read_blocks(shard, options)
+    for batch in shard.read(options) if isinstance(shard, LineRange) else shard:
+        counts.totals.add(counts.count_batch(batch))
+    split = [list(part.partitioned(_PARTITIONS, _PARTITION_SEED)) for part in counts.tally.parts()]
+    return [*(_merge(*(parts[k] for parts in split)) for k in range(_PARTITIONS)), counts.totals]
+
+
+def _merge(*parts: Counted) -> Counted:
+    table = WordTable()
+    for words, counts in parts:
+        # Arrays may arrive read-only, which would cost a compilation.
+        table.add(Ragged(words.data, words.starts.copy(), words.ends.copy()), counts.copy())
+    return Counted(table.words, table.counts).packed()

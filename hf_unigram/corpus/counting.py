@@ -1,0 +1,69 @@
+"""Reading a corpus once, into word counts."""
+
+import logging
+import numbers
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from hf_unigram.arrow import Batch
+from hf_unigram.corpus import sources
+from hf_unigram.corpus.counts import WordCounts
+from hf_unigram.corpus.files import File
+from hf_unigram.options import CountOptions
+from hf_unigram.threads import thread_map
+
+logger = logging.getLogger(__name__)
+
+
+def count(data: Any = None, *, files: Any = None, **options: Any) -> WordCounts:
+    """Count a corpus's words, to train from many times. Takes what `train` takes, counts too."""
+    settings = CountOptions.parse(options)
+    return count_parts(sources.resolve(data, files, settings), settings, settings.budget.tally)
+
+
+def count_parts(
+    parts: list[Any], options: CountOptions, budget: int, special_tokens: Sequence[str] = ()
+) -> WordCounts:
+    spaced = [token for token in special_tokens if not set(token).isdisjoint(" \t\r\n")]
+    threads = options.readers
+    counts = WordCounts(budget, threads, spaced)
+    texts = [part for part in parts if not _add_counted(counts, part, options)]
+    sizes = [part.size if isinstance(part, File) else None for part in texts]
+    expected = None if None in sizes else sum(size or 0 for size in sizes)
+    if options.cluster is None:
+        batches = (batch for part in texts for batch in read_blocks(part, options))
+        progress = thread_map(counts.count_batch, batches, threads)
+    else:
+        from hf_unigram.corpus.cluster import count_on_cluster
+
+        progress = count_on_cluster(counts, texts, options, spaced)
+    for totals in progress:
+        counts.totals.add(totals)
+        done = counts.totals.bytes + counts.totals.texts
+        logger.debug("Read %.0f MB", done / 1e6, extra={"progress": ("Reading", done, expected)})
+    totals = counts.totals
+    skipped = f"; skipped {totals.null_rows:,} null rows" if totals.null_rows else ""
+    logger.info("Read %s texts, %.1f MB%s", f"{totals.texts:,}", totals.bytes / 1e6, skipped)
+    return counts
+
+
+def read_blocks(part: Any, options: CountOptions) -> Iterator[Batch]:
+    row = 0
+    for batch in sources.read(part, options, divisible=True):
+        batch.check_sizes(row)
+        row += len(batch)
+        yield batch
+
+
+def _add_counted(counts: WordCounts, part: Any, options: CountOptions) -> bool:
+    """Add a part that is counted already. Returns False for text."""
+    if isinstance(part, WordCounts):
+        counts.add_counts(part)
+    elif isinstance(part, Mapping) and isinstance(next(iter(part.values()), 0), numbers.Number):
+        counts.add_mapping(part)
+    else:
+        stored = (
+            isinstance(part, File) and part.location != "-" and part.format(options) == "parquet"
+        )
+        return stored and counts.add_file(part)
+    return True

@@ -1,0 +1,182 @@
+"""Word counts: the one thing that training needs from a corpus, and their file."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hf_unigram import arrow
+from hf_unigram.arrow import Batch
+from hf_unigram.atomic import StrPath, staged_file
+from hf_unigram.corpus.files import File
+from hf_unigram.corpus.tally import Counted, Tally
+from hf_unigram.corpus.text import BLOCK
+from hf_unigram.errors import UnigramError
+from hf_unigram.lattice.jit import Array
+from hf_unigram.lattice.ragged import Ragged
+from hf_unigram.lattice.words import IS_SPACE, WordCutter
+from hf_unigram.options import ResourceOptions, check_number
+
+FORMAT_VERSION = 1
+MAX_TOTAL_BYTES = 1 << 62
+# No UTF-8 holds this byte. It leads each text's first word, where a pipeline may put a prefix.
+TEXT_START = 0xFF
+
+
+@dataclass
+class Totals:
+    texts: int = 0
+    bytes: int = 0
+    null_rows: int = 0
+
+    def add(self, other: "Totals") -> None:
+        self.texts += other.texts
+        self.bytes += other.bytes
+        self.null_rows += other.null_rows
+        check_total(self.bytes + self.texts)
+
+
+def check_total(size: float) -> None:
+    if size > MAX_TOTAL_BYTES:
+        raise UnigramError("the counts add up to more than 2^62 bytes of text; scale them down")
+
+
+class WordCounts:
+    """How often each word occurs. A word is a run of whitespace and what follows it.
+
+    The counts depend on no training option. They merge with `+`, and `train` takes them.
+    """
+
+    def __init__(self, budget: int, threads: int, spaced_tokens: Sequence[str] = ()) -> None:
+        self.totals = Totals()
+        self.tally = Tally(budget, threads)
+        # Other special tokens lie within one word, and are cut out of the distinct words later.
+        self._cutter = WordCutter(spaced_tokens, TEXT_START)
+
+    def __repr__(self) -> str:
+        return f"WordCounts(texts={self.totals.texts}, bytes={self.totals.bytes})"
+
+    def __len__(self) -> int:
+        return sum(len(part.counts) for part in self.tally.parts())
+
+    def __add__(self, other: "WordCounts") -> "WordCounts":
+        resources = ResourceOptions()
+        merged = WordCounts(resources.budget.tally, 1)
+        merged.add_counts(self)
+        merged.add_counts(other)
+        return merged
+
+    def to_dict(self) -> dict[str, int]:
+        words: Counter[str] = Counter()
+        for part in self.tally.parts():
+            spelled = split_first_words(part.words)[0].to_bytes()
+            for word, count in zip(spelled, part.counts.tolist(), strict=True):
+                words[word.decode()] += count
+        return dict(words)
+
+    def count_batch(self, batch: Batch, repeats: Array | None = None) -> Totals:
+        """Safe on any thread. The caller adds the result to `totals`."""
+        split = self._cutter.split(batch.texts)
+        words, per_text = split.words, np.diff(split.rows)
+        # A blank text is one word that ends in whitespace. It counts no more than a missing one.
+        lone = np.flatnonzero(per_text == 1)
+        blank = lone[IS_SPACE[words.data[words.ends[split.rows[lone]] - 1]] > 0]
+        times = np.ones(len(batch), np.int64) if repeats is None else repeats.copy()
+        times[blank] = times[per_text == 0] = 0
+        if repeats is None and not len(blank) and not len(self._cutter.tokens):
+            self.tally.add(words)
+        else:
+            counts = np.repeat(times, per_text)
+            self.tally.add(*Counted(words, counts).select((counts > 0) & ~is_added(words)))
+        nulls = 0 if batch.nulls is None else int(batch.nulls.sum())
+        return Totals(int(times.sum()), int(times @ batch.texts.lengths), nulls)
+
+    def add_mapping(self, counts: Mapping[Any, Any]) -> None:
+        """Each key counts as a text that occurs so many times."""
+        if not {int}.issuperset(map(type, counts.values())) or min(counts.values(), default=0) < 0:
+            for word, count in counts.items():
+                check_number(f"the count of {word!r}", count, 0, MAX_TOTAL_BYTES)
+        texts = arrow.from_strings(list(counts)).texts
+        check_total(float(np.array(list(counts.values()), float) @ (texts.lengths + 1)))
+        repeats = np.fromiter(counts.values(), np.int64, len(counts))
+        for rows in texts.blocks(BLOCK):
+            self.totals.add(self.count_batch(Batch(texts[rows]), repeats[rows]))
+
+    def add_counts(self, other: "WordCounts") -> None:
+        self.totals.add(other.totals)
+        for part in other.blocks():
+            self.tally.add(*part)
+
+    def blocks(self, size: int = BLOCK) -> Iterator[Counted]:
+        for part in self.tally.parts():
+            yield from map(part.select, part.words.blocks(size))
+
+    def save(self, path: StrPath) -> Path:
+        """Write a Parquet file with the columns `word`, `first` (in its text) and `count`."""
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        from hf_unigram.corpus.columnar import COUNTS_KEY
+
+        header = json.dumps({"version": FORMAT_VERSION, **asdict(self.totals)})
+        columns = {"word": pa.large_string(), "first": pa.bool_(), "count": pa.int64()}
+        schema = pa.schema(columns, {COUNTS_KEY: header})
+        with (
+            staged_file(path) as staged,
+            pq.ParquetWriter(
+                staged, schema, compression="zstd", use_dictionary=["count"]
+            ) as writer,
+        ):
+            for part in self.blocks(8 * BLOCK):
+                words, first = split_first_words(part.words)
+                flags = arrow.to_numbers(first.view(np.uint8)).cast(pa.bool_())
+                arrays = [arrow.to_strings(*words.pack()), flags, arrow.to_numbers(part.counts)]
+                writer.write_batch(pa.RecordBatch.from_arrays(arrays, schema=schema))
+        return Path(path)
+
+    def add_file(self, file: File) -> bool:
+        """Add a Parquet file's counts. Returns False if it is some other Parquet file."""
+        from hf_unigram.corpus.columnar import COUNTS_KEY, open_parquet
+
+        with file.open(seekable=True) as stream, open_parquet(stream) as parquet:
+            stored = (parquet.schema_arrow.metadata or {}).get(COUNTS_KEY)
+            if stored is None:
+                return False
+            header = json.loads(stored)
+            if header.pop("version", None) != FORMAT_VERSION:
+                raise UnigramError("these counts are in a newer format; upgrade hf_unigram")
+            if parquet.schema_arrow.names != ["word", "first", "count"]:
+                raise UnigramError("counts need the columns word, first and count; count again")
+            self.totals.add(Totals(**header))
+            for rows in parquet.iter_batches(use_threads=False):
+                self.tally.add(*_from_rows(rows))
+        return True
+
+
+def split_first_words(words: Ragged) -> tuple[Ragged, Array]:
+    """The words without TEXT_START, and a mask of those that had it."""
+    first = words.data[words.starts] == TEXT_START
+    return Ragged(words.data, words.starts + first, words.ends), first
+
+
+def is_added(words: Ragged) -> Array:
+    """Which words are added tokens: their codes lie just above Unicode's."""
+    lead, second = words.data[words.starts], words.data[words.starts + 1]
+    return np.logical_and(lead >= 0xF4, (lead < TEXT_START) & ((lead > 0xF4) | (second >= 0x90)))
+
+
+def _from_rows(rows: Any) -> Counted:
+    words = arrow.from_arrow(rows["word"]).texts
+    if any(column.null_count for column in rows.columns) or not words.lengths.all():
+        raise UnigramError("a row of the counts is empty; count again")
+    counts = np.from_dlpack(rows["count"].cast("int64")).copy()
+    if counts.min(initial=1) < 1:
+        raise UnigramError("a count is below 1; count again")
+    first = np.from_dlpack(rows["first"].cast("uint8")) > 0
+    data = np.insert(words.data, words.starts[first], TEXT_START)
+    shift = np.cumsum(first)
+    return Counted(Ragged(data, words.starts + shift - first, words.ends + shift), counts)

@@ -1,0 +1,143 @@
+"""CSV and TSV, as spreadsheets and scripts save them."""
+
+import csv
+import itertools
+import logging
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.csv
+
+from hf_unigram.corpus.columns import USUAL_NAMES, choose_column, fold
+from hf_unigram.corpus.text import count_lines, whole_lines, whole_records
+from hf_unigram.errors import UnigramError
+from hf_unigram.options import ReadOptions
+
+logger = logging.getLogger(__name__)
+_SAMPLED_ROWS = 50
+_HEADER_WITHIN = 10  # rows that are not blank
+_NOT_TEXT = re.compile(r"(?i)[-+\d\s.,:/%]*|true|false")
+
+Row = tuple[int, list[str]]  # the number of its last line, and its cells
+
+
+def read_delimited(
+    chunks: Iterable[bytes], usual_delimiter: str, options: ReadOptions
+) -> Iterator[pa.ChunkedArray]:
+    blocks = whole_lines(chunks)
+    head = next(blocks, b"")
+    if not head.strip():
+        return
+    delimiter, (line, header), rows = _find_header(head, usual_delimiter, options)
+    if len(set(header)) < len(header) and len(set(filter(None, header))) < sum(map(bool, header)):
+        raise UnigramError(f"line {line}, the header, repeats a name; rename one of the columns")
+    holds_text = {
+        name: name == options.column
+        or fold(name) in (*USUAL_NAMES, fold(options.column or "text"))
+        or not all(_NOT_TEXT.fullmatch(cell) for _, cells in rows for cell in cells[place:][:1])
+        for place, name in enumerate(header)
+        if name
+    }
+    column = choose_column(holds_text, options.column)
+    *above, _, body = (head + b"\n" * (not head.endswith(b"\n"))).split(b"\n", line)
+    if any(map(bytes.strip, above)) or fold(column) not in (*USUAL_NAMES, options.column):
+        logger.info("Taking line %d for the header, and the text from column %r", line, column)
+    parser = _Parser(
+        delimiter, options.quoting == "double", len(header), header.index(column), line
+    )
+    yield from map(parser.parse, whole_records(itertools.chain([body], blocks), parser.complete))
+
+
+def _find_header(head: bytes, usual: str, options: ReadOptions) -> tuple[str, Row, list[Row]]:
+    """The delimiter, the header, and some rows after it.
+
+    The header is the first row that names a text column; failing that, the first full one.
+    """
+    names = {fold(options.column)} if options.column else set(USUAL_NAMES)
+    lines = head[:100_000].decode(errors="ignore").split("\n")
+    quoting: Any = csv.QUOTE_MINIMAL if options.quoting == "double" else csv.QUOTE_NONE
+    guesses = []
+    for delimiter in dict.fromkeys(usual + ",;\t|"):
+        reader = csv.reader(lines, delimiter=delimiter, quoting=quoting)
+        filled = ((reader.line_num, cells) for cells in reader if "".join(cells).strip())
+        rows = list(itertools.islice(filled, _SAMPLED_ROWS)) or [(1, [""])]
+        width = Counter(len(cells) for _, cells in reversed(rows)).most_common(1)[0][0]
+        ranks = [
+            (
+                bool(names.intersection(map(fold, cells))),
+                len(cells) == width > 1,
+                len(cells) == width and sum(map(bool, cells)) >= min(width, 2),
+            )
+            for _, cells in rows[:_HEADER_WITHIN]
+        ]
+        place = ranks.index(max(ranks))
+        guesses.append((ranks[place][:2], (delimiter, rows[place], rows[place + 1 :])))
+    return max(guesses, key=lambda guess: guess[0])[1]
+
+
+class _Parser:
+    """Arrow parses the rows. It would let a stray quote swallow rows, so quotes are checked first."""
+
+    def __init__(self, delimiter: str, quoted: bool, width: int, column: int, line: int) -> None:
+        self._delimiter, self._quoted, self._line = delimiter, quoted, line
+        self._names, self._column = [str(place) for place in range(width)], str(column)
+        separator = re.escape(delimiter)
+        cell = f'(?:(?:"[^"]*+")++|[^"{separator}\n][^{separator}\n]*+|)'
+        row = f"{cell}(?:{separator}{cell})*+" if quoted else "[^\n]*+"
+        self._rows = re.compile(f"(?:{row}\n)*+".encode())
+        self._open_row = re.compile(f'(?:{cell}{separator})*+(?:"[^"]*+")*+"[^"]*+'.encode())
+        self._checked = 0
+
+    def complete(self, block: bytes) -> int:
+        whole = self._rows.match(block)
+        end = self._checked = whole.end() if whole else 0
+        if block.find(b"\n", end) >= 0 and not self._open_row.fullmatch(block, end):
+            raise self._bad_quote(block[:end])
+        return end
+
+    def parse(self, block: bytes) -> pa.ChunkedArray:
+        if len(block) != self._checked:  # the file's last rows
+            block += b"\n"
+            if self.complete(block) < len(block):
+                raise self._bad_quote(block[: self._checked])
+        broken: list[str] = []
+
+        def on_invalid(row: Any) -> str:
+            if row.text.strip(f" \t{self._delimiter}"):
+                broken.append(row.text)
+            return "skip"
+
+        table = pyarrow.csv.read_csv(
+            pa.py_buffer(block),
+            pyarrow.csv.ReadOptions(
+                column_names=self._names, use_threads=False, block_size=len(block) + 1
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=self._delimiter,
+                quote_char=self._quoted and '"',
+                newlines_in_values=True,
+                invalid_row_handler=on_invalid,
+            ),
+            pyarrow.csv.ConvertOptions(
+                include_columns=[self._column], column_types={self._column: pa.string()}
+            ),
+        )
+        if broken:
+            start = (b"\n" + block).find(f"\n{broken[0]}\n".encode())
+            raise UnigramError(
+                f"line {self._line + count_lines(block[:start]) + 1} does not have the header's "
+                f"{len(self._names)} cells; quote cells that hold {self._delimiter!r}, "
+                "or pass --format text for one text a line"
+            )
+        self._line += count_lines(block)
+        self._checked = 0
+        return table[0]
+
+    def _bad_quote(self, before: bytes) -> UnigramError:
+        return UnigramError(
+            f"line {self._line + count_lines(before) + 1} opens a quoted cell that does not close "
+            "properly; mend it, or pass --quoting none if quotes are plain text here"
+        )

@@ -1,0 +1,83 @@
+"""Several sources, each scaled to its share of the corpus."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from hf_unigram.corpus import sources
+from hf_unigram.corpus.counting import count_parts
+from hf_unigram.corpus.counts import WordCounts, check_total
+from hf_unigram.errors import UnigramError, WrongTypeError, warn
+from hf_unigram.options import TrimOptions
+
+_RESOLUTION = 256  # counts stay integers, so the least scaled source is multiplied by this
+
+
+@dataclass
+class Source:
+    name: str
+    counts: WordCounts
+    multiplier: int = 1
+
+
+def name_sources(data: Any, files: Any, named: Any, options: TrimOptions) -> dict[str, list[Any]]:
+    """Each source's parts, checked but not read. To be mixed, each of `files` is a source."""
+    mixed = bool(options.weights or options.temperature)
+    if named is None and mixed and isinstance(files, list | tuple) and data is None:
+        named = {os.path.basename(os.path.normpath(path)): str(path) for path in files}
+        if len(named) < len(files):
+            raise UnigramError("two files have one name; name them with --source NAME=PATH")
+    elif named is None:
+        if mixed:
+            raise UnigramError("weights and temperature need several files or named sources")
+        return {"": sources.resolve(data, files, options)}
+    elif data is not None or files or options.dataset:
+        raise UnigramError("give all of the corpus as named sources, or none of it")
+    if not isinstance(named, Mapping) or not named:
+        raise WrongTypeError("sources must map names to paths, datasets or texts")
+    if options.weights and options.weights.keys() != named.keys():
+        raise UnigramError(f"give one weight for each source: {', '.join(named)}")
+    return {name: sources.resolve_named(source, options) for name, source in named.items()}
+
+
+def count_sources(
+    named: dict[str, list[Any]], options: TrimOptions, special_tokens: Sequence[str]
+) -> list[Source]:
+    budget = options.budget.tally // len(named)
+    counted = [
+        Source(name, count_parts(parts, options, budget, special_tokens))
+        for name, parts in named.items()
+    ]
+    for source in counted:
+        totals = source.counts.totals
+        if not totals.bytes:
+            what = f"the source {source.name!r}" if source.name else "the corpus"
+            raise UnigramError(f"{what} is empty; check the files, or the column")
+        if totals.null_rows:
+            warn(f"skipped {totals.null_rows:,} null rows, of {totals.null_rows + totals.texts:,}")
+    if options.weights or options.temperature:
+        _scale(counted, options)
+    return counted
+
+
+def shares(counted: list[Source]) -> dict[str, list[float]]:
+    """Each source's share of the bytes, before and after mixing."""
+    before = [source.counts.totals.bytes for source in counted]
+    after = [size * source.multiplier for size, source in zip(before, counted, strict=True)]
+    return {
+        source.name: [round(old / sum(before), 4), round(new / sum(after), 4)]
+        for source, old, new in zip(counted, before, after, strict=True)
+    }
+
+
+def _scale(counted: list[Source], options: TrimOptions) -> None:
+    sizes = [source.counts.totals.bytes for source in counted]
+    if options.weights:
+        wanted = [options.weights[source.name] for source in counted]
+    else:
+        wanted = [(size / max(sizes)) ** (1 / (options.temperature or 1)) for size in sizes]
+    factors = [share / size for share, size in zip(wanted, sizes, strict=True)]
+    for source, factor in zip(counted, factors, strict=True):
+        source.multiplier = round(_RESOLUTION * factor / min(factors))
+    check_total(2 * sum(source.multiplier * source.counts.totals.bytes for source in counted))

@@ -1,0 +1,59 @@
+"""What we raise and warn, and the limits past which we refuse."""
+
+import warnings
+
+MAX_PIECE_LENGTH = 64
+MAX_VOCAB_SIZE = 2_000_000
+MAX_NBEST = 1_024
+MAX_NBEST_CELLS = 50_000_000  # n times the text's characters
+MAX_COUNTED_CHARACTERS = 200_000  # the number of segmentations has digits in proportion
+MAX_TEXT_BYTES = 128 << 20
+MAX_MODEL_BYTES = 256 << 20
+
+
+class UnigramError(ValueError):
+    """Bad input. The message is one line that names the cause and the fix."""
+
+
+class MissingFileError(UnigramError, FileNotFoundError):
+    pass
+
+
+class WrongTypeError(UnigramError, TypeError):
+    pass
+
+
+class UnigramWarning(UserWarning):
+    """The result is usable, but is not quite what was asked for."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, UnigramWarning, stacklevel=3)
+
+
+def first_line(error: BaseException) -> str:
+    """Another library's message, short enough to quote."""
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)[:200]
+
+
+def check_text_size(size: int, where: str) -> None:
+    if size > MAX_TEXT_BYTES:
+        raise UnigramError(
+            f"{where} is over the limit of {MAX_TEXT_BYTES >> 20} MiB for one text; "
+            "split it into lines or paragraphs"
+        )
+
+
+def encode_text(text: object, where: str) -> bytes:
+    """UTF-8, with None as empty."""
+    if text is None:
+        return b""
+    if not isinstance(text, str):
+        raise WrongTypeError(f"{where} is {type(text).__name__}, not text; pass a str")
+    try:
+        return text.encode()
+    except UnicodeEncodeError as error:
+        raise UnigramError(
+            f"{where} holds the lone surrogate {text[error.start]!r}, which is not text; "
+            "remove it, or decode the source properly"
+        ) from None

@@ -1,0 +1,1 @@
+"""Metrics, cross-checks against other trainers, and reports."""

@@ -1,0 +1,114 @@
+"""The result of an evaluation or a cross-check: as a table, as JSON and as a page."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from hf_unigram.atomic import StrPath, staged_file
+
+ALL = ""  # the group of all texts together
+Metrics = dict[str, float]
+
+
+@dataclass(frozen=True)
+class Metric:
+    label: str
+    form: str
+    better: int = 0  # 1 if higher is, -1 if lower is
+
+
+METRICS = {
+    "seconds": Metric("Training seconds", ",.2f", -1),
+    "peak_megabytes": Metric("Training peak MB", ",.0f", -1),
+    "vocab_size": Metric("Vocabulary size", ",.0f"),
+    "tokens": Metric("Tokens", ",.0f"),
+    "bytes_a_token": Metric("Bytes a token", ".3f", 1),
+    "tokens_a_word": Metric("Tokens a word", ".3f", -1),
+    "byte_fallback_share": Metric("Byte-fallback tokens", ".3%"),
+    "unknown_share": Metric("Unknown tokens", ".3%"),
+    "round_trip_failures": Metric("Round-trip failures", ",.0f"),
+    "vocabulary_use": Metric("Vocabulary used", ".1%", 1),
+    "renyi_efficiency": Metric("Rényi efficiency", ".4f", 1),
+    "likelihood_bits_a_byte": Metric("Likelihood, bits a byte", ".4f", -1),
+    "unigram_bits_a_byte": Metric("Unigram bits a byte", ".4f", -1),
+    "bigram_bits_a_byte": Metric("Bigram bits a byte", ".4f", -1),
+    "morpheme_f1": Metric("Morpheme F1", ".3f", 1),
+    "cost_spread": Metric("Dearest / cheapest source", ".2f", -1),
+    "vocabulary_overlap": Metric("Pieces shared with ours", ".1%"),
+    "score_correlation": Metric("Score correlation with ours", ".3f"),
+    "cut_agreement": Metric("Cuts shared with ours, F1", ".3f"),
+    "id_mismatches": Metric("Our model here: texts with other ids", ",.0f"),
+}
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    best: bool
+    share: float  # of the row's largest value
+
+
+@dataclass
+class Report:
+    """Each field is keyed by tokenizer. `groups` is empty if the text came from one source."""
+
+    overall: dict[str, Metrics] = field(default_factory=dict)
+    groups: dict[str, dict[str, Metrics]] = field(default_factory=dict)
+    samples: dict[str, list[list[str]]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def id_mismatches(self) -> int:
+        return int(sum(metrics.get("id_mismatches", 0) for metrics in self.overall.values()))
+
+    def rows(self) -> list[tuple[Metric, list[Cell]]]:
+        """A row a metric, with a cell a tokenizer."""
+        columns = list(self.overall.values())
+        present = [key for key in METRICS if any(key in column for column in columns)]
+        return [(METRICS[key], _cells(key, columns)) for key in present]
+
+    def group_rows(self) -> list[tuple[str, list[Cell]]]:
+        """Bytes a token: a row a source, with a cell a tokenizer."""
+        columns = list(self.groups.values())
+        groups = columns[0] if columns else ()
+        return [
+            (group, _cells("bytes_a_token", [own[group] for own in columns])) for group in groups
+        ]
+
+    def to_json(self) -> str:
+        return json.dumps(
+            {"overall": self.overall, "groups": self.groups, "notes": self.notes}, indent=2
+        )
+
+    def to_html(self) -> str:
+        """One page that loads nothing and runs no script."""
+        import jinja2
+
+        source = Path(__file__).with_name("report.html").read_text("utf-8")
+        return jinja2.Environment(autoescape=True).from_string(source).render(report=self)
+
+    def save_html(self, path: StrPath) -> None:
+        with staged_file(path) as staged:
+            staged.write_text(self.to_html(), "utf-8", "replace")
+
+    def add_to_card(self, model: Any, name: str | None = None) -> None:
+        """Have the model's card show a tokenizer's metrics; by default the first one's."""
+        model.record["metrics"] = self.overall[name or next(iter(self.overall))]
+
+
+def _cells(key: str, columns: list[Metrics]) -> list[Cell]:
+    metric, values = METRICS[key], [column[key] for column in columns if key in column]
+    best = (
+        max(values, key=lambda value: metric.better * value)
+        if metric.better and values[1:]
+        else None
+    )
+    return [
+        Cell(
+            format(column[key], metric.form), column[key] == best, column[key] / (max(values) or 1)
+        )
+        if key in column
+        else Cell("-", False, 0.0)
+        for column in columns
+    ]

@@ -1,0 +1,116 @@
+"""A SentencePiece .model file as a model: each flag is honoured, or refused by name."""
+
+import base64
+import re
+from pathlib import Path
+from typing import Any
+
+from google.protobuf.message import DecodeError
+from sentencepiece import SentencePieceProcessor, sentencepiece_model_pb2
+
+from hf_unigram import pipeline
+from hf_unigram.errors import UnigramError, first_line
+from hf_unigram.formats.folder import portable_config, read_model_file
+from hf_unigram.formats.parity import check_parity
+from hf_unigram.model import UnigramModel
+from hf_unigram.pipeline import METASPACE, Json
+from hf_unigram.presets import RESERVED_SCORE, tokenizer_json
+from hf_unigram.vocabulary import Vocabulary
+
+ModelProto: Any = sentencepiece_model_pb2.ModelProto  # type: ignore[attr-defined]
+Piece = ModelProto.SentencePiece
+_WITHIN_A_WORD = re.compile(r"[ \t\r\n]*[^ \t\r\n]*")
+
+
+def open_sentencepiece(path: Path) -> tuple[Any, SentencePieceProcessor]:
+    content = read_model_file(path)
+    try:
+        proto = ModelProto.FromString(content)
+        if not proto.HasField("normalizer_spec"):  # it comes last, so a cut between fields loses it
+            raise DecodeError("it ends too soon")
+        return proto, SentencePieceProcessor(model_proto=content)
+    except (DecodeError, RuntimeError, OSError, ValueError) as error:
+        raise UnigramError(
+            f"{path} is not a whole SentencePiece model ({first_line(error)}); "
+            "give a .model file, a tokenizer.json or its folder"
+        ) from None
+
+
+def read_sentencepiece(path: Path) -> UnigramModel:
+    proto, processor = open_sentencepiece(path)
+    model = from_proto(proto, processor, path)
+    check_parity(model.vocabulary, processor, path)
+    return model
+
+
+def from_proto(proto: Any, processor: SentencePieceProcessor, name: object) -> UnigramModel:
+    _refuse_unsupported(proto, name)
+    vocab = [[piece.piece, _score(piece)] for piece in proto.pieces]
+    kinds = [piece.type for piece in proto.pieces]
+    specials = [n for n, kind in enumerate(kinds) if kind in (Piece.UNKNOWN, Piece.CONTROL)]
+    spec = tokenizer_json(_pipeline(proto, processor), vocab, specials, unk_id=processor.unk_id())
+    spec["model"]["byte_fallback"] = proto.trainer_spec.byte_fallback
+    vocabulary = Vocabulary(spec)
+    roles = {role: getattr(processor, f"{role}_id")() for role in ("unk", "bos", "eos", "pad")}
+    settings = {f"{role}_token": vocabulary.pieces[n] for role, n in roles.items() if n >= 0}
+    return UnigramModel(vocabulary, portable_config(settings, vocabulary))
+
+
+def _score(piece: Any) -> float:
+    if piece.type == Piece.USER_DEFINED:  # SentencePiece ignores the stored score
+        return 0.1 * (len(piece.piece.encode()) - 1)
+    return float(piece.score) if piece.type == Piece.NORMAL else RESERVED_SCORE
+
+
+def _refuse_unsupported(proto: Any, name: object) -> None:
+    trainer = proto.trainer_spec
+    if trainer.model_type != trainer.UNIGRAM:
+        kind = trainer.ModelType.Name(trainer.model_type)
+        raise UnigramError(f"{name} is a {kind} model, not Unigram; only evaluate takes those")
+    shielded = [piece.piece for piece in proto.pieces if piece.type == Piece.USER_DEFINED]
+    unsupported = {
+        "treat_whitespace_as_suffix": trainer.treat_whitespace_as_suffix,
+        "denormalization_rule_tsv": proto.denormalizer_spec.precompiled_charsmap,
+        "UNUSED pieces": any(piece.type == Piece.UNUSED for piece in proto.pieces),
+        "user_defined_symbols that its normaliser would change": _changes_any(proto, shielded),
+    }
+    for flag in filter(unsupported.get, unsupported):
+        raise UnigramError(
+            f"{name} uses {flag}, which tokenizer.json cannot express; keep the .model"
+        )
+
+
+def _changes_any(proto: Any, symbols: list[str]) -> bool:
+    charsmap = proto.normalizer_spec.precompiled_charsmap
+    if not charsmap:
+        return False
+    from tokenizers.normalizers import Precompiled
+
+    normalize = Precompiled(charsmap).normalize_str
+    return any(normalize(word) != word for symbol in symbols for word in symbol.split(METASPACE))
+
+
+def _pipeline(proto: Any, processor: SentencePieceProcessor) -> Json:
+    flags = proto.normalizer_spec
+    normalizers: list[Json] = []
+    if flags.precompiled_charsmap:
+        # Precompiled drops or fails to compose marks, so compose them first where the rules would.
+        if "\u0301" not in processor.normalize("e\u0301"):
+            normalizers.append({"type": "NFC"})
+        charsmap = base64.b64encode(flags.precompiled_charsmap).decode()
+        normalizers.append({"type": "Precompiled", "precompiled_charsmap": charsmap})
+    if flags.remove_extra_whitespaces:
+        normalizers += pipeline.SQUEEZE_SPACES
+    pieces = [
+        piece.piece for piece in proto.pieces if piece.type in (Piece.NORMAL, Piece.USER_DEFINED)
+    ]
+    if flags.escape_whitespaces:
+        split = not any(METASPACE in piece[1:] for piece in pieces)
+        return pipeline.metaspace(normalizers, prefix_space=flags.add_dummy_prefix, split=split)
+    stages = pipeline.lossless(flags.add_dummy_prefix)
+    if normalizers:
+        normalizers += pipeline.steps(stages["normalizer"])
+        stages["normalizer"] = {"type": "Sequence", "normalizers": normalizers}
+    if not all(map(_WITHIN_A_WORD.fullmatch, pieces)):
+        stages["pre_tokenizer"] = None
+    return stages

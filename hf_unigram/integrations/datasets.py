@@ -1,0 +1,181 @@
+"""Tokenizing a whole dataset without leaving Arrow."""
+
+import dataclasses
+import hashlib
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import datasets
+import numpy as np
+import pyarrow as pa
+
+from hf_unigram import __version__, arrow
+from hf_unigram.corpus.columns import choose_arrow_column
+from hf_unigram.errors import UnigramError, WrongTypeError
+from hf_unigram.integrations.batch_tokenizer import BatchTokenizer
+from hf_unigram.options import check_number
+from hf_unigram.runtime.encoder import Tokens
+from hf_unigram.threads import available_cores
+
+_BATCH_BYTES = 8 << 20
+_STREAMED_ROWS = 1_000
+_IDS, _MASK = datasets.List(datasets.Value("int32")), datasets.List(datasets.Value("int8"))
+
+
+def tokenize_dataset(
+    dataset: Any,
+    model: Any,
+    column: str = "text",
+    *,
+    block_size: int | None = None,
+    each_epoch: bool = False,
+    num_proc: int | None = None,
+    batch_size: int | None = None,
+    **options: Any,
+) -> Any:
+    """Add `input_ids` to a Dataset, an IterableDataset or a dict of either.
+
+    `options` are those of `BatchTokenizer`. `block_size` joins all rows, each ending in the EOS
+    token, and cuts them into blocks; only the last, short block is dropped. With `each_epoch`,
+    rows are sampled anew whenever they are read, and `input_ids` takes the text's place.
+    """
+    for name, value in (
+        ("block_size", block_size),
+        ("num_proc", num_proc),
+        ("batch_size", batch_size),
+    ):
+        if value is not None:
+            check_number(name, value, 1, 1 << 31)
+    if num_proc:
+        options.setdefault("threads", max(1, available_cores() // num_proc))
+    tokenizer = BatchTokenizer(model, column, **options)
+    if each_epoch and (tokenizer.alpha is None or tokenizer.seed is not None):
+        raise UnigramError(
+            "each_epoch needs alpha and no seed; for repeatable epochs, call again with seed=epoch"
+        )
+
+    def tokenize(split: Any) -> Any:
+        if not isinstance(split, datasets.Dataset | datasets.IterableDataset):
+            raise WrongTypeError(
+                f"expected a dataset, not {type(split).__name__}; see encode_batch"
+            )
+        if split.features is not None:
+            name = choose_arrow_column(split.features.arrow_schema, column)
+        if each_epoch and isinstance(split, datasets.Dataset):
+            return _sampled_when_read(split, tokenizer, name, block_size)
+        if block_size is None:
+            return _add_ids(split, tokenizer, num_proc, batch_size)
+        packer = _Packer(tokenizer, block_size)
+        texts = split if split.features is None else split.select_columns(name)
+        ids_only = dataclasses.replace(tokenizer, remove_columns=texts.column_names or ())
+        ids = _add_ids(texts, ids_only, num_proc, batch_size)
+        return _map(
+            ids, packer, _new_features(tokenizer), (block_size, packer.eos), None, batch_size
+        )
+
+    if isinstance(dataset, datasets.DatasetDict | datasets.IterableDatasetDict):
+        return type(dataset)({name: tokenize(split) for name, split in dataset.items()})
+    return tokenize(dataset)
+
+
+def _new_features(tokenizer: BatchTokenizer) -> dict[str, Any]:
+    return {"input_ids": _IDS} | (
+        {"attention_mask": _MASK} if tokenizer.return_attention_mask else {}
+    )
+
+
+def _add_ids(
+    split: Any, tokenizer: BatchTokenizer, num_proc: int | None, batch_size: int | None
+) -> Any:
+    features = None
+    if split.features is not None:
+        new = _new_features(tokenizer)
+        dropped = {*new, *tokenizer.remove_columns}
+        features = {
+            name: kind for name, kind in split.features.items() if name not in dropped
+        } | new
+    shaping = (field.name for field in dataclasses.fields(tokenizer))
+    settings = [getattr(tokenizer, name) for name in shaping if name not in ("model", "threads")]
+    unseeded = tokenizer.alpha is not None and tokenizer.seed is None
+    key = (tokenizer.model.vocabulary.digest, settings, os.urandom(8) if unseeded else None)
+    return _map(split, tokenizer, features, key, num_proc, batch_size)
+
+
+def _map(
+    split: Any, function: Any, features: Any, key: object, num_proc: int | None, rows: int | None
+) -> Any:
+    """Map over Arrow batches, keeping the dataset's format. `key` is all that shapes the result."""
+    common = {
+        "batched": True,
+        "with_indices": True,
+        "features": features and datasets.Features(features),
+    }
+    if isinstance(split, datasets.IterableDataset):
+        mapped = split.with_format("arrow").map(
+            function, batch_size=rows or _STREAMED_ROWS, **common
+        )
+        return mapped.with_format(split._formatting and split._formatting.format_type)
+    if not len(split):  # map would not call the function, and so add no column
+        return datasets.Dataset.from_dict({name: [] for name in features}, common["features"])
+    rows = rows or max(1, _BATCH_BYTES * len(split.data) // (split.data.nbytes + 1))
+    fingerprint = hashlib.sha256(repr((__version__, split._fingerprint, key)).encode()).hexdigest()[
+        :32
+    ]
+    mapped = split.with_format("arrow").map(
+        function,
+        batch_size=rows,
+        num_proc=num_proc,
+        new_fingerprint=fingerprint,
+        desc="Tokenizing",
+        **common,
+    )
+    return mapped.with_format(split.format["type"], **split.format["format_kwargs"])
+
+
+def _sampled_when_read(
+    split: Any, tokenizer: BatchTokenizer, column: str, block_size: int | None
+) -> Any:
+    if block_size or tokenizer.return_overflowing_tokens:
+        raise UnigramError(
+            "each_epoch cannot change a Dataset's rows; call .to_iterable_dataset() first"
+        )
+    # Trainer drops the columns that its model does not name before any transform sees them.
+    dropped = {"input_ids", *tokenizer.remove_columns}.intersection(split.column_names) - {column}
+    renamed = split.remove_columns(sorted(dropped)).rename_column(column, "input_ids")
+    return renamed.with_transform(_WhenRead(dataclasses.replace(tokenizer, column="input_ids")))
+
+
+@dataclasses.dataclass
+class _WhenRead:
+    tokenizer: BatchTokenizer
+
+    def __call__(self, batch: Any) -> Any:
+        """A read of one other column comes through here too."""
+        return self.tokenizer(batch) if "input_ids" in batch else batch
+
+
+class _Packer:
+    """Cuts rows into blocks. What is left of one batch starts the next, so none loses its end."""
+
+    def __init__(self, tokenizer: BatchTokenizer, block_size: int) -> None:
+        vocabulary = tokenizer.model.vocabulary
+        eos = vocabulary.ids.get(tokenizer.model.config.get("eos_token"))
+        wanted = (
+            tokenizer.add_special_tokens and eos is not None and eos not in vocabulary.template[1]
+        )
+        self.eos: list[int] = [eos] if wanted else []
+        self._size, self._masked = block_size, tokenizer.return_attention_mask
+        self._left = np.empty(0, np.int32)
+
+    def __call__(self, batch: pa.Table, row_numbers: Sequence[int]) -> pa.Table:
+        rows = arrow.from_lists(batch["input_ids"].drop_null().combine_chunks())
+        tokens = Tokens(*rows.pack()).framed([], self.eos)
+        left = self._left if row_numbers[0] else self._left[:0]  # row 0 starts a new epoch
+        ids = np.concatenate([left, tokens.ids], dtype=np.int32)
+        offsets = np.arange(0, len(ids) + 1, self._size)
+        ids, self._left = np.split(ids, offsets[-1:])
+        blocks = {"input_ids": arrow.to_lists(ids, offsets)}
+        if self._masked:
+            blocks["attention_mask"] = arrow.to_lists(np.ones(len(ids), np.int8), offsets)
+        return pa.table(blocks)

@@ -1,0 +1,129 @@
+"""Sampled ids as tokenizers' own Encodings, so that its templates, truncation and padding apply."""
+
+import json
+import os
+from typing import Any
+
+import numpy as np
+from tokenizers import Encoding, Tokenizer
+
+from hf_unigram.lattice.ragged import offsets_of
+from hf_unigram.runtime.batches import as_batch
+from hf_unigram.runtime.encoder import Encoder
+from hf_unigram.runtime.sampler import Sampler
+from hf_unigram.runtime.splitters import with_model
+from hf_unigram.vocabulary import Vocabulary
+
+_BY_CHARACTER = {"type": "BPE", "unk_token": "\0\0", "vocab": {"\0\0": 0}, "merges": []}
+
+
+class _Tools:
+    """Our encoder, and a tokenizer that gives each of its symbols' offsets and word."""
+
+    def __init__(self, backend: Tokenizer) -> None:
+        whole = Vocabulary(json.loads(backend.to_str()))
+        cut = [t for t in whole.added if not (t["special"] and backend.encode_special_tokens)]
+        vocabulary = Vocabulary(whole.spec | {"added_tokens": cut})
+        vocabulary.reserved_ids, vocabulary.stock_scores = whole.reserved_ids, whole.scores
+        self.encoder = Encoder(vocabulary)
+        self.locator = with_model(vocabulary.spec, _BY_CHARACTER)
+        self.pieces = whole.pieces
+
+
+class Sampling:
+    """A tokenizer's sampling state. With a seed, its n-th text always gets the same draw."""
+
+    def __init__(self, alpha: float, nbest_size: int | None, seed: int | None) -> None:
+        self.sampler = Sampler(alpha, nbest_size, seed)
+        self._texts_drawn = 0
+        self._tools: dict[bool, _Tools] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        # datasets caches by the pickle, and unseeded draws must not come from its cache.
+        salt = os.urandom(8) if self.sampler.seed is None else None
+        return vars(self) | {"_tools": {}, "_salt": salt}
+
+    def forget_vocabulary(self) -> None:
+        self._tools.clear()
+
+    def encode(
+        self, backend: Tokenizer, inputs: list[Any], types: list[int], in_words: bool
+    ) -> list[Encoding]:
+        """`inputs` are texts or, if `in_words`, lists of words. `types` are their type ids."""
+        if backend.encode_special_tokens not in self._tools:
+            self._tools[backend.encode_special_tokens] = _Tools(backend)
+        tools = self._tools[backend.encode_special_tokens]
+        groups = inputs if in_words else [[text] for text in inputs]
+        texts = as_batch([text for group in groups for text in group]).texts
+        numbers = self._texts_drawn + np.arange(len(texts))
+        self._texts_drawn += len(texts)
+        words, path, rows = self.sampler.draw(tools.encoder, texts, numbers)
+        spans = np.empty((4 * len(path), 2), np.int64)
+        ids = tools.encoder.speller.spell(words, path, spans)
+        # Count positions without the ENDs, as the locator does.
+        spans = spans[: len(ids.data)] - np.repeat(np.arange(len(ids)), ids.lengths)[:, None]
+        first_words = rows[offsets_of(np.array(list(map(len, groups)), np.int64))]
+        bounds = np.append(ids.starts, len(ids.data))[first_words].tolist()
+        located = tools.locator.encode_batch(inputs, is_pretokenized=in_words)
+        return [
+            _encoding(ids.data[start:stop].tolist(), spans[start:stop], symbols, kind, tools.pieces)
+            for start, stop, symbols, kind in zip(bounds, bounds[1:], located, types, strict=False)
+        ]
+
+
+def _encoding(
+    ids: list[int], spans: Any, symbols: Encoding, kind: int, pieces: list[str]
+) -> Encoding:
+    offsets, words = symbols.offsets, symbols.word_ids
+    bounds = (spans - spans[:1, :1]).tolist()
+    state = {
+        "ids": ids,
+        "type_ids": [kind] * len(ids),
+        "tokens": [pieces[number] for number in ids],
+        "words": [words[start] for start, _ in bounds],
+        "offsets": [(offsets[start][0], offsets[end - 1][1]) for start, end in bounds],
+        "special_tokens_mask": [0] * len(ids),
+        "attention_mask": [1] * len(ids),
+        "overflowing": [],
+        "sequence_ranges": {},
+    }
+    encoding: Any = Encoding()
+    encoding.__setstate__(json.dumps(state).encode())  # the only way to fill one from Python
+    return encoding
+
+
+class SamplingBackend:
+    """Stands in for the backend during one call. Everything but `encode_batch` goes through."""
+
+    def __init__(self, backend: Tokenizer, sampling: Sampling) -> None:
+        vars(self).update(_backend=backend, _sampling=sampling)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._backend, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(self._backend, name, value)
+
+    def encode_batch(
+        self, inputs: list[Any], add_special_tokens: bool, is_pretokenized: bool
+    ) -> list[Encoding]:
+        def sides(item: Any) -> Any:
+            first = item[0] if is_pretokenized and len(item) else item
+            return [item] if isinstance(first, str) or not len(item) else item
+
+        rows = list(map(sides, inputs))
+        flat = [side for row in rows for side in row]
+        types = [kind for row in rows for kind in range(len(row))]
+        drawn = iter(self._sampling.encode(self._backend, flat, types, is_pretokenized))
+        encodings = [
+            self._backend.post_process(
+                next(drawn), next(drawn) if row[1:] else None, add_special_tokens
+            )
+            for row in rows
+        ]
+        if padding := self._backend.padding:
+            del padding["length"], padding["pad_to_multiple_of"]
+            longest = max(map(len, encodings), default=0)
+            for encoding in encodings:
+                encoding.pad(longest, **padding)
+        return encodings

@@ -1,0 +1,139 @@
+"""Files of text to files of tokens and back, a batch at a time."""
+
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from hf_unigram import arrow
+from hf_unigram.arrow import Batch
+from hf_unigram.atomic import StrPath, staged_file
+from hf_unigram.corpus import sources
+from hf_unigram.corpus.files import STDIN, File, find_files
+from hf_unigram.errors import UnigramError
+from hf_unigram.lattice.jit import Array
+from hf_unigram.lattice.ragged import Ragged
+from hf_unigram.model import UnigramModel
+from hf_unigram.options import ReadOptions
+from hf_unigram.runtime.batches import tokens_of
+from hf_unigram.runtime.encoder import Tokens
+from hf_unigram.runtime.sampler import Sampler
+
+Encoded = Iterable[tuple[Tokens, Array | None]]  # with the mask of null rows
+
+
+def read_texts(files: Any, options: ReadOptions) -> Iterator[Batch]:
+    """With no files and no dataset, standard input."""
+    return sources.read_all(
+        sources.resolve(None, files or (None if options.dataset else STDIN), options), options
+    )
+
+
+def encode_batches(
+    model: UnigramModel,
+    batches: Iterable[Batch],
+    threads: int,
+    add_special_tokens: bool,
+    alpha: float | None,
+    nbest_size: int | None,
+    seed: int | None,
+) -> Encoded:
+    sampler, row = Sampler.if_asked(alpha, nbest_size, seed), 0
+    template = model.vocabulary.template if add_special_tokens else ([], [])
+    for batch in batches:
+        tokens = tokens_of(
+            model.encoder, batch.texts, threads, sampler, row + np.arange(len(batch))
+        )
+        row += len(batch)
+        yield tokens.framed(*template), batch.nulls
+
+
+def token_lines(model: UnigramModel, encoded: Encoded, pieces: bool) -> Iterator[bytes]:
+    """Ids with spaces between them, or JSON lists of pieces. A null row is an empty line."""
+    opening, comma, closing = ("[", ", ", "]\n") if pieces else ("", " ", "\n")
+    names = (
+        map(json.encoder.encode_basestring, model.pieces) if pieces else map(str, range(len(model)))
+    )
+    table = Ragged.from_strings([*(comma + name for name in names), opening, closing])
+    for tokens, _ in encoded:
+        framed = tokens.framed([len(model)], [len(model) + 1])
+        items = table[framed.ids]
+        items.starts[framed.offsets[:-1][tokens.rows.lengths > 0] + 1] += len(comma)
+        yield items.pack()[0].tobytes()
+
+
+def nbest_lines(model: UnigramModel, batches: Iterable[Batch], n: int) -> Iterator[bytes]:
+    for batch in batches:
+        for text in batch.texts.to_bytes():
+            best = [
+                {"pieces": pieces, "score": score}
+                for pieces, score in model.nbest(text.decode(), n)
+            ]
+            yield json.dumps(best, ensure_ascii=False).encode() + b"\n"
+
+
+def write_parquet(model: UnigramModel, encoded: Encoded, path: StrPath, pieces: bool) -> None:
+    """A column `input_ids` and, if asked, a column `pieces`."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    names = arrow.to_strings(*Ragged.from_strings(model.pieces).pack())
+    schema = pa.schema(
+        [("input_ids", pa.list_(pa.int32()))] + [("pieces", pa.list_(names.type))] * pieces
+    )
+    with staged_file(path) as staged, pq.ParquetWriter(staged, schema) as writer:
+        for tokens, nulls in encoded:
+            ids = arrow.to_lists(tokens.ids, tokens.offsets, nulls)
+            columns = [ids]
+            if pieces:
+                columns.append(
+                    pa.ListArray.from_arrays(
+                        ids.offsets, names.take(ids.values), mask=ids.is_null()
+                    )
+                )
+            writer.write_batch(pa.RecordBatch.from_arrays(columns, schema=schema))
+
+
+def decoded_lines(model: UnigramModel, files: Any, skip_special_tokens: bool) -> Iterator[bytes]:
+    for file in find_files(files or STDIN, ReadOptions()):
+        is_parquet = file.format(ReadOptions()) == "parquet"
+        for rows in _stored_ids(file) if is_parquet else _written_ids(file, model):
+            texts = model.decode_batch(rows, skip_special_tokens=skip_special_tokens)
+            yield "".join(
+                f"{text or ''}\n" for text in (texts.to_pylist() if is_parquet else texts)
+            ).encode()
+
+
+def _stored_ids(file: File) -> Iterator[Any]:
+    from hf_unigram.corpus.columnar import open_parquet
+
+    with file.open(seekable=True) as stream, open_parquet(stream) as parquet:
+        if "input_ids" not in parquet.schema_arrow.names:
+            raise UnigramError("there is no column input_ids; give a file that encode wrote")
+        yield from (rows[0] for rows in parquet.iter_batches(4096, columns=["input_ids"]))
+
+
+def _written_ids(file: File, model: UnigramModel) -> Iterator[list[list[int]]]:
+    """Lines of ids, or JSON lists of ids or pieces."""
+    number = 0
+    for batch in sources.read(file, ReadOptions(format="text")):
+        rows = []
+        for line in batch.texts.to_bytes():
+            number += 1
+            try:
+                items = (
+                    json.loads(line)
+                    if line.lstrip().startswith(b"[")
+                    else list(map(int, line.replace(b",", b" ").split()))
+                )
+                rows.append(
+                    [model.vocabulary.ids[piece] for piece in items]
+                    if items and isinstance(items[0], str)
+                    else items
+                )
+            except (ValueError, KeyError, TypeError):
+                raise UnigramError(
+                    f"{file}: line {number} is neither ids nor a JSON list of this tokenizer's pieces; give what encode wrote"
+                ) from None
+        yield rows

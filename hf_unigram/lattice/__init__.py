@@ -1,0 +1,1 @@
+"""Kernels over flat arrays, each under a thin function that allocates for it."""

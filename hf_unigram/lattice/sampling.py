@@ -1,0 +1,138 @@
+"""Sums over all segmentations, and draws from them, in log space.
+
+Unlike training, this meets any scores and any alpha, so linear weights would underflow. It
+filters from a word's end and draws from its start, because edges are listed by their start.
+"""
+
+import math
+
+import numpy as np
+
+from hf_unigram.lattice.graph import NO_PIECE, Lattice
+from hf_unigram.lattice.jit import Array, helper, kernel
+from hf_unigram.lattice.ragged import offsets_of
+from hf_unigram.lattice.symbols import Symbols
+from hf_unigram.lattice.table import mix
+
+_STRIDE = np.uint64(0xD1B54A32D192ED03)
+
+
+def log_sums(lattice: Lattice, scores: Array) -> Array:
+    """For each position, the log of the summed weight of all paths to its word's end."""
+    onward = np.empty(len(lattice.longest))
+    _log_sums(lattice.arrays, scores, onward)
+    return onward
+
+
+def posteriors(lattice: Lattice, scores: Array) -> tuple[Array, Array, Array]:
+    """Every edge's start, piece and probability of being on the path, in order of start."""
+    size = _count_edges(lattice.longest, lattice.parent)
+    edges = (np.empty(size, np.int64), np.empty(size, np.int64), np.empty(size))
+    reached = np.zeros(len(lattice.longest))
+    reached[lattice.offsets[:-1]] = 1.0
+    _posteriors(lattice.arrays, scores, log_sums(lattice, scores), reached, edges)
+    return edges
+
+
+def draw_path(
+    distinct: Symbols, lattice: Lattice, scores: Array, words: Array, rows: Array, keys: Array
+) -> tuple[Symbols, Array]:
+    """Draw a path through each of `words`, which index `distinct`. Returns those words and it.
+
+    Text i is `words[rows[i]:rows[i + 1]]`, and its draws depend on `keys[i]` alone.
+    """
+    offsets = offsets_of(np.diff(distinct.offsets)[words])
+    codes, path = np.empty((2, offsets[-1]), np.uint32)
+    weighed = (scores, log_sums(lattice, scores), distinct.codes, distinct.offsets)
+    _draw(lattice.arrays, weighed, (words, rows, keys), codes, path)
+    return Symbols(codes, offsets), path
+
+
+@helper
+def uniform(key: np.uint64, number: int) -> float:
+    """Random number `number` of the stream `key`, in [0, 1)."""
+    bits = mix(mix(mix(key, _STRIDE * np.uint64(number + 1)), _STRIDE), key)
+    return float(bits >> np.uint64(11)) * 2.0**-53
+
+
+@kernel
+def _log_sums(lattice: tuple[Array, ...], scores: Array, onward: Array) -> None:
+    longest, parent, length = lattice
+    for start in range(len(longest) - 1, -1, -1):
+        piece = longest[start]
+        if piece == NO_PIECE:
+            onward[start] = 0.0
+            continue
+        peak, total = scores[piece] + onward[start + length[piece]], 1.0
+        while parent[piece] != NO_PIECE:
+            piece = parent[piece]
+            score = scores[piece] + onward[start + length[piece]]
+            ratio = math.exp(-abs(score - peak))
+            total = total * ratio + 1.0 if score > peak else total + ratio
+            peak = max(score, peak)
+        onward[start] = peak + math.log(total)
+
+
+@helper
+def _chance(scores: Array, onward: Array, length: Array, start: int, piece: int) -> float:
+    """The probability of going on with `piece`, for a path that has reached `start`."""
+    return math.exp(scores[piece] + onward[start + length[piece]] - onward[start])
+
+
+@kernel
+def _count_edges(longest: Array, parent: Array) -> int:
+    count = 0
+    for piece in longest:
+        while piece != NO_PIECE:
+            piece, count = parent[piece], count + 1
+    return count
+
+
+@kernel
+def _posteriors(
+    lattice: tuple[Array, ...],
+    scores: Array,
+    onward: Array,
+    reached: Array,
+    edges: tuple[Array, Array, Array],
+) -> None:
+    longest, parent, length = lattice
+    starts, pieces, chances = edges
+    edge = 0
+    for start in range(len(longest)):
+        piece = longest[start]
+        while piece != NO_PIECE:
+            starts[edge], pieces[edge] = start, piece
+            chances[edge] = reached[start] * _chance(scores, onward, length, start, piece)
+            reached[start + length[piece]] += chances[edge]
+            piece, edge = parent[piece], edge + 1
+
+
+@kernel
+def _draw(
+    lattice: tuple[Array, ...],
+    weighed: tuple[Array, ...],
+    texts: tuple[Array, Array, Array],
+    codes: Array,
+    path: Array,
+) -> None:
+    longest, parent, length = lattice
+    scores, onward, distinct_codes, offsets = weighed
+    words, rows, keys = texts
+    size = 0
+    for row in range(len(keys)):
+        row_start = size
+        for word in words[rows[row] : rows[row + 1]]:
+            start, shift = offsets[word], size - offsets[word]
+            for position in range(start, offsets[word + 1]):
+                codes[position + shift] = distinct_codes[position]
+            while longest[start] != NO_PIECE:
+                piece, left = longest[start], uniform(keys[row], start + shift - row_start)
+                while parent[piece] != NO_PIECE:
+                    left -= _chance(scores, onward, length, start, piece)
+                    if left < 0.0:
+                        break
+                    piece = parent[piece]
+                path[start + shift] = piece
+                start += length[piece]
+            size = offsets[word + 1] + shift

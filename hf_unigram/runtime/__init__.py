@@ -1,0 +1,1 @@
+"""Running a finished vocabulary: text to words to ids, and back."""

@@ -1,0 +1,100 @@
+"""Ids to text. Lossless pipelines only join bytes; any other is left to tokenizers."""
+
+import contextlib
+from collections.abc import Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from hf_unigram import pipeline
+from hf_unigram.errors import UnigramError
+from hf_unigram.presets import LOOKS_LIKE_BYTE
+from hf_unigram.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from hf_unigram.lattice.ragged import Ragged
+
+
+class Decoder:
+    def __init__(self, vocabulary: Vocabulary, skip_special_tokens: bool) -> None:
+        self._vocabulary = vocabulary
+        self._skip = skip_special_tokens
+        # A dict, since a list would take -1 for its last item.
+        self._bytes = dict(enumerate(map(_piece_bytes, vocabulary.pieces)))
+        if skip_special_tokens:
+            self._bytes |= {token["id"]: b"" for token in vocabulary.added if token["special"]}
+        self._prefix_space = pipeline.lossless_prefix(vocabulary.spec)
+
+    def decode(self, ids: Any) -> str:
+        ids = ids.tolist() if hasattr(ids, "tolist") else ids
+        try:
+            joined = b"".join([self._bytes[number] for number in ids])
+        except KeyError as error:
+            raise self._unknown_id(error.args[0]) from None
+        except TypeError:
+            raise UnigramError(
+                "decode takes one list of ids; use decode_batch for several"
+            ) from None
+        if self._prefix_space is not None:
+            try:
+                return (joined.removeprefix(b" ") if self._prefix_space else joined).decode()
+            except UnicodeDecodeError:
+                pass  # a character cut in half, which tokenizers marks in its own way
+        return str(self._vocabulary.stock.decode(ids, skip_special_tokens=self._skip))
+
+    def decode_lists(self, rows: Iterable[Any]) -> list[str | None]:
+        return [None if row is None else self.decode(row) for row in rows]
+
+    def decode_arrow(self, rows: "pa.Array | pa.ChunkedArray") -> "pa.Array":
+        import pyarrow as pa
+
+        if not pa.types.is_integer(getattr(rows.type, "value_type", pa.null())):
+            raise UnigramError(f"decode_batch takes lists of integers, not {rows.type}")
+        rows = rows.combine_chunks() if isinstance(rows, pa.ChunkedArray) else rows
+        if (
+            self._prefix_space is not None
+            and hasattr(rows, "offsets")
+            and not rows.values.null_count
+        ):
+            with contextlib.suppress(pa.ArrowInvalid):
+                return self._join(rows)
+        return pa.array(self.decode_lists(rows.to_pylist()), pa.large_string())
+
+    def _join(self, rows: "pa.Array") -> "pa.Array":
+        from hf_unigram import arrow
+        from hf_unigram.lattice.ragged import Ragged
+
+        ids, bounds = arrow.from_lists(rows).pack()
+        for extreme in (ids.min(initial=0), ids.max(initial=0)):
+            if extreme not in self._bytes:
+                raise self._unknown_id(int(extreme))
+        data, offsets = self._table[ids].pack()
+        offsets = offsets[bounds]
+        if self._prefix_space and len(data):
+            starts, ends = offsets[:-1], offsets[1:]
+            prefixed = (starts < ends) & (data.take(starts, mode="clip") == ord(" "))
+            data, offsets = Ragged(data, starts + prefixed, ends).pack()
+        texts = arrow.to_strings(data, offsets, arrow.null_mask(rows))
+        texts.validate(full=True)
+        return texts
+
+    @cached_property
+    def _table(self) -> "Ragged":
+        from hf_unigram.lattice.ragged import Ragged
+
+        return Ragged.from_bytes(list(self._bytes.values()))
+
+    def _unknown_id(self, number: object) -> UnigramError:
+        hint = "; replace the -100 of masked labels first" if number == -100 else ""
+        return UnigramError(
+            f"{number!r} is out of range: this tokenizer's ids run from 0 to "
+            f"{len(self._bytes) - 1}{hint}"
+        )
+
+
+def _piece_bytes(piece: str) -> bytes:
+    if len(piece) == 6 and LOOKS_LIKE_BYTE.fullmatch(piece):
+        with contextlib.suppress(ValueError):
+            return bytes.fromhex(piece[3:5].replace("+", "0"))
+    return piece.encode()

@@ -1,0 +1,94 @@
+"""All segmentations of a text: the best few, their sum, their entropy and their number."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from hf_unigram.errors import MAX_COUNTED_CHARACTERS, MAX_NBEST_CELLS, UnigramError
+from hf_unigram.lattice.graph import Lattice
+from hf_unigram.lattice.jit import Array
+from hf_unigram.lattice.nbest import BestPaths
+from hf_unigram.lattice.ragged import Ragged
+from hf_unigram.lattice.sampling import log_sums, posteriors
+from hf_unigram.lattice.symbols import END, FIRST_ADDED, to_symbols
+from hf_unigram.runtime.encoder import Encoder
+
+
+@dataclass(frozen=True)
+class Edge:
+    """One piece at one place in the normalised text, and the chance that a segmentation has it."""
+
+    start: int
+    end: int
+    piece: str
+    posterior: float
+
+
+def best_paths(lattice: Lattice, scores: Array, n: int, start: int, stop: int) -> BestPaths:
+    if n * (stop - start) > MAX_NBEST_CELLS:
+        raise UnigramError(
+            f"the {n} best of {stop - start:,} characters is over the limit of "
+            f"{MAX_NBEST_CELLS:,} for their product; ask for fewer, or split the text"
+        )
+    return BestPaths(lattice, scores, n, start, stop)
+
+
+class Distribution:
+    def __init__(self, encoder: Encoder, text: bytes) -> None:
+        self._encoder = encoder
+        self._words = to_symbols(encoder.splitter.split(Ragged.from_text(text)).words)
+        self._lattice = encoder.trie.match(self._words)
+
+    def nbest(self, n: int) -> list[tuple[list[int], float]]:
+        path = np.empty(len(self._words.codes), np.uint32)
+        best = best_paths(self._lattice, self._encoder.scores, n, 0, len(path))
+        results = []
+        for rank, score in enumerate(best.scores.tolist()):
+            best.trace(rank, path)
+            results.append((self._encoder.spell(self._words, path).data.tolist(), score))
+        return results
+
+    def log_prob(self) -> float:
+        return self._log_sum(self._encoder.scores)
+
+    def entropy(self, alpha: float) -> float:
+        scores = alpha * self._encoder.scores
+        _, pieces, chances = posteriors(self._lattice, scores)
+        return max(0.0, self._log_sum(scores) - float(chances @ scores[pieces]))
+
+    def count(self) -> int:
+        if len(self._words.codes) > MAX_COUNTED_CHARACTERS:
+            raise UnigramError(
+                f"segmentations are counted for at most {MAX_COUNTED_CHARACTERS:,} characters; "
+                "entropy(text, alpha=0) gives the logarithm for any text"
+            )
+        starts, ends, _ = self._edges
+        ways = dict.fromkeys(self._words.offsets[:-1].tolist(), 1)
+        previous = here = -1
+        for start, end in zip(starts.tolist(), ends.tolist(), strict=True):
+            if start != previous:
+                previous, here = start, ways.pop(start)
+            ways[end] = ways.get(end, 0) + here
+        return math.prod(ways.values())  # only the words' ends are left
+
+    def edges(self) -> list[Edge]:
+        added = self._encoder.vocabulary.added
+        symbols = [
+            "" if code == END else chr(code) if code < END else added[code - FIRST_ADDED]["content"]
+            for code in self._words.codes.tolist()
+        ]
+        places = np.cumsum([0, *map(len, symbols)]).tolist()
+        return [
+            Edge(places[start], places[end], "".join(symbols[start:end]), chance)
+            for start, end, chance in zip(*(column.tolist() for column in self._edges), strict=True)
+        ]
+
+    @cached_property
+    def _edges(self) -> tuple[Array, Array, Array]:
+        starts, pieces, chances = posteriors(self._lattice, self._encoder.scores)
+        return starts, starts + self._lattice.length[pieces], chances
+
+    def _log_sum(self, scores: Array) -> float:
+        return float(log_sums(self._lattice, scores)[self._words.offsets[:-1]].sum())

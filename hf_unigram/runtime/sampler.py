@@ -1,0 +1,74 @@
+"""Subword regularisation: drawing segmentations with probability proportional to P^alpha."""
+
+import hashlib
+import math
+import os
+from dataclasses import dataclass
+
+import numpy as np
+
+from hf_unigram.errors import MAX_NBEST, UnigramError
+from hf_unigram.lattice.jit import Array
+from hf_unigram.lattice.ragged import Ragged
+from hf_unigram.lattice.sampling import draw_path
+from hf_unigram.lattice.symbols import Symbols, to_symbols
+from hf_unigram.lattice.table import hash_words
+from hf_unigram.options import check_number
+from hf_unigram.runtime.distribution import best_paths
+from hf_unigram.runtime.encoder import Encoder, Tokens, by_blocks
+
+_GREEDY_ALPHA = 1e6  # already Viterbi; beyond it, rounding would swamp the sums
+
+
+@dataclass(frozen=True)
+class Sampler:
+    alpha: float
+    nbest_size: int | None = None  # None or -1: from all segmentations
+    seed: int | None = None
+
+    def __post_init__(self) -> None:
+        check_number("alpha", self.alpha, 0, math.inf, whole=False)
+        if self.nbest_size is not None:
+            check_number("nbest_size", self.nbest_size, -1, MAX_NBEST)
+        if self.seed is not None:
+            check_number("seed", self.seed, 0, math.inf)
+
+    @classmethod
+    def if_asked(
+        cls, alpha: float | None, nbest_size: int | None, seed: int | None
+    ) -> "Sampler | None":
+        if alpha is None and (nbest_size, seed) != (None, None):
+            raise UnigramError("nbest_size and seed apply to sampling; give alpha too")
+        return None if alpha is None else cls(alpha, nbest_size, seed)
+
+    def sample(self, encoder: Encoder, texts: Ragged, numbers: Array, threads: int) -> Tokens:
+        def sample_block(rows: slice) -> Tokens:
+            words, path, word_rows = self.draw(encoder, texts[rows], numbers[rows])
+            ids = encoder.spell(words, path)
+            return Tokens(ids.data, np.append(ids.starts, len(ids.data))[word_rows])
+
+        return by_blocks(sample_block, texts, threads)
+
+    def draw(self, encoder: Encoder, texts: Ragged, numbers: Array) -> tuple[Symbols, Array, Array]:
+        """The texts' words, a path through them, and each text's first word.
+
+        A text's draw depends on the seed, the text and its row number, and on nothing else.
+        """
+        entropy = os.urandom(16) if self.seed is None else str(self.seed).encode()
+        seed = int.from_bytes(hashlib.sha256(entropy).digest()[:8])
+        keys = hash_words(texts, seed) + numbers.astype(np.uint64)
+        alpha = min(self.alpha, _GREEDY_ALPHA)
+        if self.nbest_size is None or self.nbest_size < 0:
+            words = encoder.words(texts)
+            lattice, scores = encoder.trie.match(words.distinct), alpha * encoder.scores
+            drawn = draw_path(words.distinct, lattice, scores, words.order, words.rows, keys)
+            return *drawn, words.rows
+
+        split = encoder.splitter.split(texts)
+        symbols = to_symbols(split.words)
+        lattice, path = encoder.trie.match(symbols), np.empty(len(symbols.codes), np.uint32)
+        bounds = symbols.offsets[split.rows].tolist()
+        for key, start, stop in zip(keys, bounds, bounds[1:], strict=False):
+            best = best_paths(lattice, encoder.scores, max(1, self.nbest_size), start, stop)
+            best.trace(best.draw(alpha, key), path[start:stop])
+        return symbols, path, split.rows

@@ -1,0 +1,1 @@
+"""Word counts to a model: seed, fit by EM, prune."""

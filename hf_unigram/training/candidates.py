@@ -1,0 +1,65 @@
+"""The pieces that EM chooses among, with their lattice over the text."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from hf_unigram.lattice.graph import NO_PIECE, Lattice
+from hf_unigram.lattice.jit import Array
+from hf_unigram.lattice.ragged import Ragged, offsets_of, ranges
+from hf_unigram.lattice.symbols import to_symbols, to_text
+from hf_unigram.lattice.trie import build_trie
+from hf_unigram.training.text import Weighted
+
+
+@dataclass
+class Candidates:
+    lattice: Lattice
+    occurrences: Array  # float64 (pieces,), overlapping ones included
+    codes: Array  # piece i is spelled by the codes from places[i] on
+    places: Array
+
+    @classmethod
+    def from_list(cls, pieces: Sequence[str], text: Weighted) -> "Candidates":
+        """Every character of the text and of the pieces must be among the pieces."""
+        spelled = to_symbols(Ragged.from_strings(pieces))
+        lattice = build_trie(spelled, np.zeros(len(pieces) + 1)).match(text.words)
+        lattice.parent, lattice.length = lattice.parent[:-1], lattice.length[:-1]
+        return cls(lattice, _occurrences(lattice, text.counts), spelled.codes, spelled.offsets[:-1])
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def spell(self, pieces: Array) -> list[str]:
+        lengths = self.lattice.length[pieces].astype(np.int64)
+        text = to_text(self.codes[ranges(self.places[pieces], lengths)])
+        return [text[start:end] for start, end in pairwise(offsets_of(lengths).tolist())]
+
+    def where(self, first_characters: Collection[str], test: Callable[[str], object]) -> Array:
+        """A mask of the pieces that pass `test`. Only those that start right are spelled out."""
+        mask = (
+            np.isin(self.codes[self.places], list(map(ord, first_characters)), kind="table")
+            if first_characters
+            else np.zeros(len(self), np.bool_)
+        )
+        mask[mask] = [bool(test(piece)) for piece in self.spell(np.flatnonzero(mask))]
+        return mask
+
+    def among(self, pieces: Collection[str]) -> Array:
+        return self.where({piece[0] for piece in pieces}, set(pieces).__contains__)
+
+
+def _occurrences(lattice: Lattice, counts: Array) -> Array:
+    # Whole weights, so that the order of the sums cannot matter.
+    weights, size = np.rint(counts).astype(np.int64), len(lattice.parent)
+    totals = np.zeros(size + 1, np.int64)
+    for words in Ragged.from_offsets(lattice.longest, lattice.offsets).blocks(1 << 20):
+        offsets = lattice.offsets[words.start : words.stop + 1]
+        longest = lattice.longest[offsets[0] : offsets[-1]]
+        np.add.at(totals, np.minimum(longest, size), np.repeat(weights[words], np.diff(offsets)))
+    for length in range(int(lattice.length.max()), 1, -1):
+        pieces = np.flatnonzero((lattice.length == length) & (lattice.parent != NO_PIECE))
+        np.add.at(totals, lattice.parent[pieces], totals[pieces])
+    return totals[:size].astype(np.float64)

@@ -1,0 +1,139 @@
+"""Extending and trimming: the training loop, with an existing tokenizer's scores held fixed."""
+
+import dataclasses
+from typing import Any
+
+from hf_unigram.corpus.mixing import name_sources
+from hf_unigram.errors import UnigramError
+from hf_unigram.formats.loading import load
+from hf_unigram.model import UnigramModel
+from hf_unigram.options import ExtendOptions, PruneOptions, TrimOptions, check_vocab_size
+from hf_unigram.training.growing import fixed_scores, grow, listed, read_text, record
+from hf_unigram.training.pruning import OBJECTIVES, Fit, Objective, Roles, prune
+from hf_unigram.training.rules import Rules, favour
+from hf_unigram.training.text import TrainingText
+
+_COMPRESSION_TOLL = 8.0
+
+
+def extend(
+    model: Any,
+    data: Any = None,
+    vocab_size: int | None = None,
+    *,
+    files: Any = None,
+    sources: Any = None,
+    **options: Any,
+) -> UnigramModel:
+    """Add the pieces that help most on a corpus, up to `vocab_size` in all.
+
+    Every old id and score, the special tokens and the pipeline stay. `model` is anything that
+    `load` opens; the corpus and `options` are as in `train`.
+    """
+    settings, size, old = ExtendOptions.parse(options), check_vocab_size(vocab_size), load(model)
+    base = old.vocabulary
+    if size <= len(base):
+        raise UnigramError(
+            f"vocab_size is the new total, so it must be above the present {len(base)}"
+        )
+    rules = Rules(base, settings)
+    rules.refuse_forbidden(rules.forbidden, base.learned)
+    # ASCII that the old tokenizer did without is added only if the corpus has it.
+    rules.kept = dict.fromkeys([*"".join(rules.required), *rules.required])
+    rules.room(size, len(rules.kept | base.learned))
+    text = read_text(name_sources(data, files, sources, settings), base, settings)
+    fit = grow(text, rules, base.learned, size, _objective(old, settings), settings)
+    entries = [*zip(base.pieces, base.scores, strict=True), *fit.scores.items()]
+    vocabulary = favour(base.renumbered(entries), [p for p in rules.required if p in fit.scores])
+    made = record(text, fit, settings, extended_from=len(base), scores=_scale(old))
+    return UnigramModel(vocabulary, dict(old.config), made)
+
+
+def trim(
+    model: Any,
+    data: Any = None,
+    vocab_size: int | None = None,
+    *,
+    files: Any = None,
+    sources: Any = None,
+    **options: Any,
+) -> UnigramModel:
+    """Keep the `vocab_size` pieces that a corpus needs most or, without one, the best scored.
+
+    Scores and order stay. The result's `id_map` takes old ids to new ones.
+    """
+    settings, size, old = TrimOptions.parse(options), check_vocab_size(vocab_size), load(model)
+    base = old.vocabulary
+    if size > len(base):
+        raise UnigramError(
+            f"vocab_size must be at most the present {len(base)}; to add pieces, extend"
+        )
+    rules = Rules(base, settings)
+    for piece in rules.required:
+        if piece not in base.learned:
+            raise UnigramError(
+                f"the required piece {piece!r} is not in the tokenizer; extend it first"
+            )
+    ranked = sorted(
+        (p for p in base.learned if p not in rules.forbidden), key=lambda p: -base.learned[p]
+    )
+    kept = {piece for piece in rules.kept if piece in base.learned}
+    room = rules.room(size, len(kept))
+    origin = {"trimmed_from": len(base), "scores": _scale(old)}
+    made: dict[str, Any] = {"options": origin}
+    if data is not None or files or sources or settings.dataset:
+        text = read_text(name_sources(data, files, sources, settings), base, settings)
+        unknown = set(text.characters).difference(base.learned)
+        kept.update(rules.alphabet(text, kept | unknown, room))
+        fit = _needed(text, ranked, kept, rules.room(size, len(kept)), old, settings)
+        kept.update(fit.scores)
+        made = record(text, fit, settings, **origin)
+    _fill(kept, ranked, size - len(base.reserved_ids))
+
+    staying = kept | rules.reserved
+    entries = enumerate(zip(base.pieces, base.scores, strict=True))
+    vocabulary = base.renumbered(e for n, e in entries if e[0] in staying and base.ids[e[0]] == n)
+    trimmed = UnigramModel(vocabulary, dict(old.config), made)
+    trimmed.id_map = base.ids_in(vocabulary)
+    return trimmed
+
+
+def _needed(
+    text: TrainingText,
+    ranked: list[str],
+    kept: set[str],
+    room: int,
+    old: UnigramModel,
+    settings: TrimOptions,
+) -> Fit:
+    alphabet = kept.intersection(text.characters)
+    weighted = text.within(alphabet)
+    candidates = listed(ranked, alphabet, weighted)
+    required = (candidates.lattice.length == 1) | candidates.among([p for p in kept if len(p) > 1])
+    unused = (candidates.occurrences == 0) & ~required
+    roles = Roles(required, unused, fixed_scores(candidates, old.vocabulary.learned))
+    return prune(candidates, weighted.counts, roles, room, _objective(old, settings), settings)
+
+
+def _fill(kept: set[str], ranked: list[str], size: int) -> None:
+    """Add pieces in order, each with the characters that spell it, up to `size`."""
+    characters = {piece for piece in ranked if len(piece) == 1}
+    for piece in ranked:
+        if len(kept) == size:
+            return
+        needed = {piece, *characters.intersection(piece)} - kept
+        if len(kept) + len(needed) <= size:
+            kept |= needed
+
+
+def _scale(model: UnigramModel) -> str:
+    """The objective whose scores the model has. Other trainers' are log-probabilities."""
+    options = model.record.get("options", {})
+    return str(options.get("scores") or options.get("objective") or "likelihood")
+
+
+def _objective(model: UnigramModel, settings: PruneOptions) -> Objective:
+    own = OBJECTIVES[_scale(model)]
+    if settings.objective == "compression" and not own.penalty:
+        return dataclasses.replace(own, toll=_COMPRESSION_TOLL)
+    return own

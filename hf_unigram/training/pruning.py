@@ -1,0 +1,163 @@
+"""The training loop: fit by EM, drop the pieces that are worth least, and repeat."""
+
+import logging
+from dataclasses import dataclass
+
+import numpy as np
+
+from hf_unigram.lattice.jit import Array
+from hf_unigram.options import TrimOptions
+from hf_unigram.training.candidates import Candidates
+from hf_unigram.training.em import Expectation, Expecter
+from hf_unigram.vocabulary import SCORE_STEP
+
+logger = logging.getLogger(__name__)
+
+_NEAR = 1.5  # times the target: from here on, rounds drop a quarter as many
+_FEWEST_STEPS = 4
+_LEAST_COUNT, _LEAST_CHARACTER_COUNT = 1e-3, 0.5
+_CHANCE_USES = 2  # so many of a piece's uses are put down to chance, which new text will not repeat
+# Short pieces are idle while longer ones cover their words, and are needed once those have gone.
+# So occurring counts too, in proportion to the pruning still to come.
+_WORTH_OF_OCCURRING = 0.3
+
+
+@dataclass(frozen=True)
+class Objective:
+    """A piece's score is `power * log(p) - penalty`. Pruning charges each token `toll` more."""
+
+    power: float
+    penalty: float
+    toll: float
+    # Pieces that stand in for one another each lose nothing if removed alone. Their use saves some.
+    worth_of_use: float
+
+    def scores(self, counts: Array, total: float) -> Array:
+        return np.subtract(self.power * np.log(counts / total), self.penalty)
+
+
+OBJECTIVES = {
+    "likelihood": Objective(power=1.0, penalty=0.0, toll=0.3, worth_of_use=0.1),
+    # The penalty stays in the scores, so that any runtime's Viterbi finds the short path.
+    "compression": Objective(power=0.25, penalty=11.0, toll=0.0, worth_of_use=0.5),
+}
+
+
+@dataclass
+class Roles:
+    """What may happen to each candidate. All arrays have shape (pieces,)."""
+
+    required: Array  # bool: never pruned, and not counted towards the target
+    excluded: Array  # bool
+    fixed_scores: Array  # float64, NaN for a score that EM fits
+
+
+@dataclass
+class Fit:
+    scores: dict[str, float]
+    unseen_score: float  # for a piece that the text never uses
+    tokens: float  # expected, in the text's units
+
+
+def prune(
+    candidates: Candidates,
+    counts: Array,
+    roles: Roles,
+    target: int,
+    objective: Objective,
+    options: TrimOptions,
+) -> Fit:
+    """Keep the required candidates and `target` others. This uses up the candidates' lattice."""
+    state = _State(candidates, counts, roles, objective, options.workers)
+    if roles.excluded.any():
+        state.keep(~roles.excluded)
+    sizes = schedule(int(np.count_nonzero(~state.required)), target, options.shrink_rate)
+    for number, size in enumerate(sizes, 1):
+        for _ in range(options.em_steps):
+            expected = state.step(objective.toll)
+        state.keep(_best(state.worth(expected, size / max(target, 1) - 1), size, state.required))
+        loss = -expected.log_likelihood / counts.sum()
+        progress = ("Pruning", number, len(sizes))
+        message = "Round %d of %d: %s pieces, loss %.4f"
+        logger.debug(
+            message, *progress[1:], f"{len(state.pieces):,}", loss, extra={"progress": progress}
+        )
+    for _ in range(max(options.em_steps, _FEWEST_STEPS - len(sizes))):
+        expected = state.step(0.0)
+    return state.result(candidates, float(expected.counts.sum()))
+
+
+def schedule(size: int, target: int, shrink_rate: float) -> list[int]:
+    """The number of prunable pieces after each round."""
+    sizes = []
+    while size > target:
+        rate = shrink_rate if size > _NEAR * target else 1 - (1 - shrink_rate) / 3
+        size = max(target, int(size * rate))
+        sizes.append(size)
+    return sizes
+
+
+class _State:
+    """The candidates that are left, and their counts so far."""
+
+    def __init__(
+        self,
+        candidates: Candidates,
+        counts: Array,
+        roles: Roles,
+        objective: Objective,
+        threads: int,
+    ) -> None:
+        self._expecter = Expecter(candidates.lattice, counts, threads)
+        self._objective = objective
+        self.pieces = np.arange(len(candidates))
+        self.required, self._fixed_scores = roles.required, roles.fixed_scores
+        self._occurrences = candidates.occurrences
+        self._counts = np.maximum(candidates.occurrences * candidates.lattice.length, _LEAST_COUNT)
+
+    def scores(self) -> Array:
+        fitted = self._objective.scores(self._counts, self._counts.sum())
+        return np.where(np.isnan(self._fixed_scores), fitted, self._fixed_scores)
+
+    def step(self, toll: float) -> Expectation:
+        expected = self._expecter.expect(np.exp(self.scores().clip(-100, 0) - toll))
+        is_character = self._expecter.lattice.length == 1
+        least = np.where(is_character, _LEAST_CHARACTER_COUNT, _LEAST_COUNT)
+        self._counts = np.maximum(expected.counts, least)
+        return expected
+
+    def worth(self, expected: Expectation, still_to_prune: float) -> Array:
+        repeatable = np.maximum(1 - _CHANCE_USES / self._counts, 0.01)
+        occurring = _WORTH_OF_OCCURRING * still_to_prune * self._occurrences
+        return np.add(
+            expected.loss * repeatable, self._objective.worth_of_use * expected.counts + occurring
+        )
+
+    def keep(self, mask: Array) -> None:
+        kept = np.flatnonzero(mask)
+        self._expecter.keep(kept)
+        self.pieces, self.required = self.pieces[kept], self.required[kept]
+        self._fixed_scores, self._counts = self._fixed_scores[kept], self._counts[kept]
+        self._occurrences = self._occurrences[kept]
+
+    def result(self, candidates: Candidates, tokens: float) -> Fit:
+        scores = _rounded(self.scores())
+        unseen = _rounded(self._objective.scores(np.array(_LEAST_COUNT), self._counts.sum()))
+        order = np.argsort(-scores, kind="stable")
+        spelled = candidates.spell(self.pieces[order])
+        return Fit(dict(zip(spelled, scores[order].tolist(), strict=True)), float(unseen), tokens)
+
+
+def _rounded(scores: Array) -> Array:
+    return np.multiply(np.rint(scores / SCORE_STEP), SCORE_STEP)
+
+
+def _best(worth: Array, size: int, required: Array) -> Array:
+    """A mask of the required pieces and the `size` best others. Ties go to the earlier piece."""
+    if size == 0:
+        return required
+    worth = np.where(required, -np.inf, worth)
+    threshold = np.partition(worth, -size)[-size]
+    best = worth > threshold
+    best[np.flatnonzero(worth == threshold)[: size - np.count_nonzero(best)]] = True
+    return np.logical_or(best, required)
