@@ -40,7 +40,7 @@ class Budget:
     @property
     def positions(self) -> int:
         """How many characters of distinct words EM can hold."""
-        return min((self.total - _RESERVED) // _BYTES_A_POSITION, 1 << 31)
+        return min((self.total - _RESERVED) // _BYTES_A_POSITION, 1 << 30)
 
     def searches(self, positions: int) -> int:
         """How many threads can search for substrings at once."""

@@ -7,7 +7,7 @@ import numbers
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import Field, dataclass, field, fields
-from typing import Any, ClassVar, Literal, Self, get_args, get_origin
+from typing import Any, Literal, Self, get_args, get_origin
 
 from hf_unigram.errors import MAX_PIECE_LENGTH, MAX_VOCAB_SIZE, UnigramError, WrongTypeError
 from hf_unigram.memory import Budget
@@ -67,8 +67,6 @@ def _checked(spec: Field[Any], value: Any) -> Any:
 
 @dataclass(kw_only=True)
 class Options:
-    heading: ClassVar[str] = "Options"
-
     def __post_init__(self) -> None:
         for spec in fields(self):
             setattr(self, spec.name, _checked(spec, getattr(self, spec.name)))
@@ -89,8 +87,6 @@ class Options:
 
 @dataclass(kw_only=True)
 class ThreadOptions(Options):
-    heading = "Resources"
-
     threads: int | None = option(None, "Threads to use; by default, one a core.", 1, 1024)
 
     @property
@@ -100,8 +96,6 @@ class ThreadOptions(Options):
 
 @dataclass(kw_only=True)
 class ReadOptions(Options):
-    heading = "Reading"
-
     column: str | None = option(None, "The column or JSON key that holds the text.")
     sample_by: Literal["line", "paragraph", "document"] = option(
         "line", "What one text is in a text file; document keeps newlines and indentation."
@@ -145,9 +139,7 @@ class ResourceOptions(ThreadOptions):
 
 @dataclass(kw_only=True)
 class MixOptions(Options):
-    heading = "Mixing"
-
-    weights: Mapping[str, float] | None = option(None, "NAME=WEIGHT: a named source's share.")
+    weights: Mapping[str, float] | None = option(None, "A named source's share.")
     temperature: float | None = option(
         None, "Give each source a share of size^(1/temperature): higher is more even.", 0.1
     )
@@ -164,8 +156,6 @@ class MixOptions(Options):
 
 @dataclass(kw_only=True)
 class PipelineOptions(Options):
-    heading = "Pipeline"
-
     pipeline: Literal["lossless", "sentencepiece"] = option(
         "lossless", "Keep text exactly, or normalise it as SentencePiece does."
     )
@@ -178,8 +168,6 @@ class PipelineOptions(Options):
 
 @dataclass(kw_only=True)
 class PruneOptions(Options):
-    heading = "Pruning"
-
     objective: Literal["likelihood", "compression"] = option(
         "likelihood", "Fit the text best, or use the fewest tokens."
     )
@@ -201,8 +189,6 @@ class PruneOptions(Options):
 
 @dataclass(kw_only=True)
 class PieceOptions(Options):
-    heading = "Pieces"
-
     boundaries: Literal["script", "space"] = option(
         "script", "Keep a piece within one script, or cut at whitespace only."
     )

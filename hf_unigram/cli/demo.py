@@ -7,17 +7,17 @@ from pathlib import Path
 
 import hf_unigram
 from hf_unigram.atomic import check_writable
+from hf_unigram.cli import parameters
 from hf_unigram.cli.display import console, logger, printable
 from hf_unigram.cli.explain import coloured
-from hf_unigram.cli.parameters import Output, with_options
 from hf_unigram.cli.training import summarise
-from hf_unigram.options import Options
 
 _SENTENCE = "Unigram tokenizers split unfamiliar words into familiar subwords."
 
 
-@with_options(Options)
-def demo(output: Output = Path("demo-tokenizer")) -> None:
+@parameters.command()
+@parameters.output(default="demo-tokenizer")
+def demo(output: Path) -> None:
     """Train a small tokenizer on Python's own library and documentation."""
     started, library = time.perf_counter(), Path(sysconfig.get_path("stdlib"))
     check_writable(output, folder=True)

@@ -3,68 +3,46 @@
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from typer import Argument, Option
+import click
 
 import hf_unigram
 from hf_unigram.atomic import check_writable
-from hf_unigram.cli.parameters import Files, Output, Sources, named_sources, with_options
+from hf_unigram.cli import parameters
 from hf_unigram.cli.training import summarise
 from hf_unigram.errors import UnigramError
 from hf_unigram.options import ExtendOptions, TrimOptions
 
-Tokenizer = Annotated[str, Argument(help="A Unigram tokenizer: a folder, a file or a Hub id.")]
-Size = Annotated[int, Option(help="The size of the result, everything included.")]
-Weights = Annotated[
-    str | None, Option("--model", help="A transformers model to carry across and save too.")
-]
+_tokenizer = click.argument("tokenizer", metavar="MODEL")
+_size = click.option(
+    "--vocab-size", type=int, required=True, help="The size of the result, everything included."
+)
+_model = click.option("--model", help="A transformers model to carry across and save too.")
 
 
-@with_options(TrimOptions)
-def trim(
-    tokenizer: Tokenizer,
-    vocab_size: Size,
-    output: Output,
-    files: Files = None,
-    model: Weights = None,
-    source: Sources = None,
-    **options: Any,
-) -> None:
+@parameters.command(TrimOptions)
+@_tokenizer
+@parameters.files
+@_size
+@parameters.output()
+@_model
+@parameters.sources
+def trim(**arguments: Any) -> None:
     """Keep the pieces that a corpus needs or, without one, the best scored."""
-    _edit(
-        hf_unigram.trim,
-        tokenizer,
-        model,
-        output,
-        vocab_size=vocab_size,
-        files=files,
-        sources=named_sources(source),
-        **options,
-    )
+    _edit(hf_unigram.trim, **arguments)
 
 
-@with_options(ExtendOptions)
-def extend(
-    tokenizer: Tokenizer,
-    vocab_size: Size,
-    output: Output,
-    files: Files = None,
-    model: Weights = None,
-    source: Sources = None,
-    **options: Any,
-) -> None:
+@parameters.command(ExtendOptions)
+@_tokenizer
+@parameters.files
+@_size
+@parameters.output()
+@_model
+@parameters.sources
+def extend(**arguments: Any) -> None:
     """Add the pieces that help most on a corpus. Old ids stay."""
-    _edit(
-        hf_unigram.extend,
-        tokenizer,
-        model,
-        output,
-        vocab_size=vocab_size,
-        files=files,
-        sources=named_sources(source),
-        **options,
-    )
+    _edit(hf_unigram.extend, **arguments)
 
 
 def _edit(

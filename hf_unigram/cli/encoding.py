@@ -3,73 +3,68 @@
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from typer import Option
+import click
 
 import hf_unigram
 from hf_unigram.atomic import staged_file
+from hf_unigram.cli import parameters
 from hf_unigram.cli.display import printable
-from hf_unigram.cli.parameters import Files, Model, with_options
 from hf_unigram.errors import UnigramError
-from hf_unigram.options import EncodeOptions, Options
+from hf_unigram.options import EncodeOptions
 
-Destination = Annotated[
-    Path | None, Option("--output", "-o", help="A file in place of standard output.")
-]
+_output = parameters.output("A file in place of standard output.", required=False)
 
 
-@with_options(EncodeOptions)
+@parameters.command(EncodeOptions)
+@parameters.model
+@parameters.files
+@click.option("--pieces", is_flag=True, help="Write JSON lists of pieces, not ids.")
+@click.option("--nbest", type=int, help="Write the N best segmentations, with scores, as JSON.")
+@click.option("--alpha", type=float, help="Sample, with probability proportional to P^alpha.")
+@click.option("--nbest-size", type=int, help="Sample from the N best only.")
+@click.option("--seed", type=int, help="Make sampling repeatable.")
+@click.option("--add-special-tokens", is_flag=True, help="Apply the template.")
+@_output
 def encode(
-    model: Model,
-    files: Files = None,
-    pieces: Annotated[
-        bool, Option("--pieces", help="Write JSON lists of pieces, not ids.")
-    ] = False,
-    nbest: Annotated[
-        int | None, Option(help="Write the N best segmentations, with scores, as JSON.")
-    ] = None,
-    alpha: Annotated[
-        float | None, Option(help="Sample, with probability proportional to P^alpha.")
-    ] = None,
-    nbest_size: Annotated[int | None, Option(help="Sample from the N best only.")] = None,
-    seed: Annotated[int | None, Option(help="Make sampling repeatable.")] = None,
-    add_special_tokens: Annotated[
-        bool, Option("--add-special-tokens", help="Apply the template.")
-    ] = False,
-    output: Destination = None,
+    model: str,
+    files: list[str] | None,
+    pieces: bool,
+    nbest: int | None,
+    add_special_tokens: bool,
+    output: Path | None,
     **options: Any,
 ) -> None:
     """Turn each text into ids or pieces. An output named NAME.parquet is written as Parquet."""
     from hf_unigram.integrations import streams
+    from hf_unigram.runtime.sampler import Sampler
 
+    sampler = Sampler.if_asked(*map(options.pop, ("alpha", "nbest_size", "seed")))
     settings, loaded = EncodeOptions.parse(options), hf_unigram.load(model)
     batches = streams.read_texts(files, settings)
     to_parquet = output is not None and output.suffix.lower() == ".parquet"
     if nbest is not None:
-        if to_parquet or add_special_tokens or alpha is not None:
+        if to_parquet or add_special_tokens or sampler:
             raise UnigramError(
                 "--nbest writes JSON lines, and takes no template or sampling; drop one"
             )
         _write(streams.nbest_lines(loaded, batches, nbest), output)
         return
-    encoded = streams.encode_batches(
-        loaded, batches, settings.workers, add_special_tokens, alpha, nbest_size, seed
-    )
+    encoded = streams.encode_batches(loaded, batches, settings.workers, add_special_tokens, sampler)
     if output is not None and to_parquet:
         streams.write_parquet(loaded, encoded, output, pieces)
     else:
         _write(streams.token_lines(loaded, encoded, pieces), output)
 
 
-@with_options(Options)
+@parameters.command()
+@parameters.model
+@parameters.files
+@click.option("--skip-special-tokens", is_flag=True, help="Leave them out.")
+@_output
 def decode(
-    model: Model,
-    files: Files = None,
-    skip_special_tokens: Annotated[
-        bool, Option("--skip-special-tokens", help="Leave them out.")
-    ] = False,
-    output: Destination = None,
+    model: str, files: list[str] | None, skip_special_tokens: bool, output: Path | None
 ) -> None:
     """Turn what encode wrote back into text, a text a line."""
     from hf_unigram.integrations.streams import decoded_lines

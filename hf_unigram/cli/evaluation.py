@@ -1,41 +1,47 @@
 """`evaluate` and `crosscheck`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-from typer import Option
+import click
 
 import hf_unigram
 from hf_unigram.atomic import check_writable
+from hf_unigram.cli import parameters
 from hf_unigram.cli.display import console, logger, printable
-from hf_unigram.cli.parameters import Files, Model, Sources, named_sources, with_options
 from hf_unigram.errors import UnigramError
 from hf_unigram.options import DEFAULT_VOCAB_SIZE, CrosscheckOptions, ReadOptions
 
 if TYPE_CHECKING:
     from hf_unigram.evaluation.report import Cell, Report
 
-AsJson = Annotated[bool, Option("--json", help="Print JSON in place of the table.")]
-Html = Annotated[Path | None, Option(help="Also write a page with charts and sample cuts.")]
+_json = click.option("--json", "as_json", is_flag=True, help="Print JSON in place of the table.")
+_html = click.option(
+    "--html", type=Path, metavar="PATH", help="Also write a page with charts and sample cuts."
+)
 
 
-@with_options(ReadOptions)
+@parameters.command(ReadOptions)
+@parameters.model
+@parameters.files
+@click.option(
+    "--against",
+    multiple=True,
+    metavar="MODEL",
+    help="Another tokenizer, of any kind; repeat for more.",
+)
+@click.option("--fit", metavar="PATH", help="Training text, for fitting the n-gram models.")
+@click.option("--morphemes", metavar="PATH", help="Gold cuts: lines such as lowest<TAB>low est.")
+@click.option("--update-card", is_flag=True, help="Put the metrics in MODEL's card.")
+@_json
+@_html
+@parameters.sources
 def evaluate(
-    model: Model,
-    files: Files = None,
-    against: Annotated[
-        list[str] | None, Option(help="Another tokenizer, of any kind; repeat for more.")
-    ] = None,
-    fit: Annotated[str | None, Option(help="Training text, for fitting the n-gram models.")] = None,
-    morphemes: Annotated[
-        str | None, Option(help="Gold cuts: lines such as lowest<TAB>low est.")
-    ] = None,
-    update_card: Annotated[
-        bool, Option("--update-card", help="Put the metrics in MODEL's card.")
-    ] = False,
-    as_json: AsJson = False,
-    html: Html = None,
-    source: Sources = None,
+    model: str,
+    against: tuple[str, ...],
+    update_card: bool,
+    as_json: bool,
+    html: Path | None,
     **options: Any,
 ) -> None:
     """Measure tokenizers side by side on held-out text."""
@@ -44,32 +50,23 @@ def evaluate(
     own = hf_unigram.load(model) if update_card and Path(model).is_dir() else None
     if update_card and not (own and own.record):
         raise UnigramError("--update-card needs the folder of a tokenizer that hf_unigram trained")
-    report = hf_unigram.evaluate(
-        [model, *(against or ())],
-        files=files,
-        sources=named_sources(source),
-        fit=fit,
-        morphemes=morphemes,
-        **options,
-    )
+    report = hf_unigram.evaluate([model, *against], **options)
     _show(report, as_json, html)
     if own:
         report.add_to_card(own)
         own.save_pretrained(model)
 
 
-@with_options(CrosscheckOptions)
-def crosscheck(
-    files: Files = None,
-    vocab_size: Annotated[int, Option(help="For all three trainers.")] = DEFAULT_VOCAB_SIZE,
-    as_json: AsJson = False,
-    html: Html = None,
-    **options: Any,
-) -> None:
+@parameters.command(CrosscheckOptions)
+@parameters.files
+@click.option("--vocab-size", default=DEFAULT_VOCAB_SIZE, help="For all three trainers.")
+@_json
+@_html
+def crosscheck(as_json: bool, html: Path | None, **options: Any) -> None:
     """Train beside SentencePiece and UnigramTrainer, and run our model in their runtimes."""
     if html:
         check_writable(html, folder=False)
-    report = hf_unigram.crosscheck(files=files, vocab_size=vocab_size, **options)
+    report = hf_unigram.crosscheck(**options)
     _show(report, as_json, html)
     if report.id_mismatches:
         raise UnigramError(

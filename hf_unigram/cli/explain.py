@@ -2,13 +2,13 @@
 
 import math
 from itertools import cycle
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-from typer import Argument, Option
+import click
 
 import hf_unigram
+from hf_unigram.cli import parameters
 from hf_unigram.cli.display import console, printable
-from hf_unigram.cli.parameters import Model
 
 if TYPE_CHECKING:
     from rich.text import Text
@@ -24,11 +24,11 @@ _COLOURS = (
 _FAINTEST = 0.0005  # pieces less likely than this are left out of the drawing
 
 
-def explain(
-    model: Model,
-    text: Annotated[str, Argument(help="A word or a sentence.")],
-    nbest: Annotated[int, Option(help="How many segmentations to list.")] = 5,
-) -> None:
+@parameters.command()
+@parameters.model
+@click.argument("text")
+@click.option("--nbest", default=5, help="How many segmentations to list.")
+def explain(model: str, text: str, nbest: int) -> None:
     """Show a text's best cuts, their probabilities, and its lattice."""
     loaded, screen = hf_unigram.load(model), console()
     best, total = loaded.nbest(text, nbest), loaded.log_prob(text)
@@ -36,9 +36,8 @@ def explain(
     screen.print("Ids:     ", *loaded.encode(text))
     ways = loaded.count_segmentations(text)
     count = f"{ways:,}" if ways < 10**15 else f"about 10^{math.log10(ways):.0f}"
-    screen.print(
-        f"Segmentations: {count}; log probability {total:.3f}; entropy {loaded.entropy(text):.3f} nats"
-    )
+    entropy = f"entropy {loaded.entropy(text):.3f} nats"
+    screen.print(f"Segmentations: {count}; log probability {total:.3f}; {entropy}")
     screen.print("\nProbability      Score  Pieces", style="bold")
     for pieces, score in best:
         screen.print(f"{math.exp(score - total):11.4f} {score:10.3f} ", coloured(pieces))

@@ -5,10 +5,10 @@ import os
 import sys
 from importlib import import_module
 
-import typer
+import click
 
 from hf_unigram import __version__
-from hf_unigram.cli import display
+from hf_unigram.cli.display import fail
 from hf_unigram.errors import UnigramError
 
 COMMANDS = {
@@ -27,41 +27,58 @@ COMMANDS = {
 }
 
 
-def _root(version: bool = typer.Option(False, "--version", help="Show the version.")) -> None:
-    """Train, run and share Unigram tokenizers. Start with: hf-unigram demo"""
-    if version:
-        print(__version__)
-        raise typer.Exit
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        found: click.Command = getattr(
+            import_module(f"hf_unigram.cli.{COMMANDS[cmd_name]}"), cmd_name
+        )
+        return found
+
+
+@click.command(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__, message="%(version)s")
+def _root() -> None:
+    """Train, run and share Unigram tokenizers. Start with: hf-unigram demo
+
+    FILES are paths, globs, folders or URLs, or - for standard input. A MODEL is a folder, a
+    tokenizer.json, a SentencePiece .model file or a Hub id.
+    """
 
 
 def run(arguments: list[str]) -> int:
     """Run a command, and return its exit status."""
-    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-    app.callback(invoke_without_command=True)(_root)
-    for name in COMMANDS.keys() & arguments[:1] or COMMANDS:
-        app.command(name)(getattr(import_module(f"hf_unigram.cli.{COMMANDS[name]}"), name))
     try:
-        with display.reporting(quiet="--quiet" in arguments):
-            status = app(arguments or ["--help"], "hf-unigram", standalone_mode=False)
+        with _root.make_context("hf-unigram", arguments or ["--help"]) as context:
+            _root.invoke(context)
         sys.stdout.flush()
+    except click.exceptions.Exit as done:
+        return done.exit_code
     except BrokenPipeError:  # as after `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
-    except (KeyboardInterrupt, typer.Abort):
+    except KeyboardInterrupt:
         return 130
-    except typer.TyperException as error:
-        return display.fail(f"{error.format_message()} See --help.", 2)
+    except click.ClickException as error:
+        return fail(f"{error.format_message()} See --help.", 2)
     except (UnigramError, OSError) as error:
-        return display.fail(str(error))
+        return fail(str(error))
     except MemoryError:
-        return display.fail("out of memory; lower --max-memory, or give less input")
-    return status if isinstance(status, int) else 0
+        return fail("out of memory; lower --max-memory, or give less input")
+    return 0
 
 
 def main() -> None:
     # Our garbage is arrays, which need no collector. Left alone, it would walk Numba's modules
     # many times over while they load, and once more at exit.
-    gc.set_threshold(200_000)
+    gc.set_threshold(1_000_000)
     status = run(sys.argv[1:])
     gc.freeze()
     sys.exit(status)

@@ -2,14 +2,14 @@
 
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-from typer import Option
+import click
 
 import hf_unigram
 from hf_unigram.atomic import check_writable
+from hf_unigram.cli import parameters
 from hf_unigram.cli.display import logger
-from hf_unigram.cli.parameters import Files, Output, Sources, named_sources, with_options
 from hf_unigram.errors import UnigramError
 from hf_unigram.options import DEFAULT_VOCAB_SIZE, CountOptions, TrainOptions
 
@@ -19,26 +19,22 @@ if TYPE_CHECKING:
 _BAR_WIDTH = 40
 
 
-@with_options(TrainOptions)
-def train(
-    output: Output,
-    files: Files = None,
-    vocab_size: Annotated[
-        str,
-        Option(help="Special tokens and bytes included. With 8000,16000 each gets a subfolder."),
-    ] = str(DEFAULT_VOCAB_SIZE),
-    like: Annotated[
-        str | None, Option(help="Take this tokenizer's pipeline and special tokens.")
-    ] = None,
-    source: Sources = None,
-    **options: Any,
-) -> None:
+@parameters.command(TrainOptions)
+@parameters.files
+@click.option(
+    "--vocab-size",
+    default=str(DEFAULT_VOCAB_SIZE),
+    metavar="N[,N...]",
+    help="Special tokens and bytes included. Several sizes get a subfolder each.",
+)
+@parameters.output()
+@click.option("--like", metavar="MODEL", help="Take this tokenizer's pipeline and special tokens.")
+@parameters.sources
+def train(vocab_size: str, output: Path, **options: Any) -> None:
     """Train a tokenizer on text, or on word counts."""
     started, sizes = time.perf_counter(), _parse_sizes(vocab_size)
     check_writable(output, folder=True)
-    models = hf_unigram.train(
-        files=files, sources=named_sources(source), vocab_size=sizes, like=like, **options
-    )
+    models = hf_unigram.train(vocab_size=sizes, **options)
     for size, model in models.items():
         model.save_pretrained(output / str(size) if len(models) > 1 else output)
     if len(models) > 1:
@@ -46,19 +42,17 @@ def train(
     summarise(list(models.values()), output, started)
 
 
-@with_options(CountOptions)
-def count(
-    output: Annotated[Path, Option("--output", "-o", help="The .parquet file to write.")],
-    files: Files = None,
-    **options: Any,
-) -> None:
+@parameters.command(CountOptions)
+@parameters.files
+@parameters.output("The .parquet file to write.")
+def count(output: Path, **options: Any) -> None:
     """Count a corpus's words once, or merge counts, for many runs of train."""
     if output.suffix.lower() != ".parquet":
         raise UnigramError(
             f"name the output NAME.parquet, not {output.name}, so that train knows it"
         )
     check_writable(output, folder=False)
-    counts = hf_unigram.count(files=files, **options)
+    counts = hf_unigram.count(**options)
     if not counts.totals.bytes:
         raise UnigramError("the corpus is empty; check the files, or the column")
     logger.info("Saved the counts to %s", counts.save(output))
@@ -73,9 +67,8 @@ def summarise(models: list["UnigramModel"], output: Path, started: float) -> Non
     if "bytes_a_token" in corpus and len(models) == 1:
         notes.append(f"about {corpus['bytes_a_token']:.2f} bytes a token on this text")
     if "sampled_words" in corpus:
-        notes.append(
-            f"fitted on a sample of {corpus['sampled_words'] / corpus['distinct_words']:.0%} of its words"
-        )
+        share = corpus["sampled_words"] / corpus["distinct_words"]
+        notes.append(f"fitted on a sample of {share:.0%} of its words")
     logger.info("Saved %s pieces to %s (%s)", sizes, output, "; ".join(notes))
 
 

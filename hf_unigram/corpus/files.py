@@ -23,7 +23,11 @@ logger = logging.getLogger(__name__)
 
 _FORMATS = {
     **{f".{name}": name for name in ("jsonl", "json", "csv", "tsv", "parquet", "arrow")},
-    ".ndjson": "jsonl", ".tab": "tsv", ".pq": "parquet", ".feather": "arrow", ".ipc": "arrow",
+    ".ndjson": "jsonl",
+    ".tab": "tsv",
+    ".pq": "parquet",
+    ".feather": "arrow",
+    ".ipc": "arrow",
 }
 _MARKUP = {".html", ".htm", ".xhtml", ".xml", ".rtf", ".ipynb"}
 _CONTAINERS = {".zip", ".tar", ".tgz", ".7z", ".pdf", ".doc", ".docx", ".xls", ".xlsx", ".epub"}

@@ -35,11 +35,9 @@ def encode_batches(
     batches: Iterable[Batch],
     threads: int,
     add_special_tokens: bool,
-    alpha: float | None,
-    nbest_size: int | None,
-    seed: int | None,
+    sampler: Sampler | None,
 ) -> Encoded:
-    sampler, row = Sampler.if_asked(alpha, nbest_size, seed), 0
+    row = 0
     template = model.vocabulary.template if add_special_tokens else ([], [])
     for batch in batches:
         tokens = tokens_of(

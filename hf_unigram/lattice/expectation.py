@@ -9,93 +9,137 @@ import math
 import numpy as np
 
 from hf_unigram.lattice.graph import NO_PIECE, Lattice
-from hf_unigram.lattice.jit import Array, helper, kernel
+from hf_unigram.lattice.jit import ONE, Array, Index, helper, kernel
 from hf_unigram.lattice.segments import MAX_SEGMENT
 
+PIECE = np.dtype([("weight", np.float64), ("parent", np.uint32), ("length", np.uint32)])
+_EDGE = np.dtype(
+    [("mass", np.float64), ("piece", np.uint32), ("start", np.uint16), ("end", np.uint16)]
+)
 EXPECTED, LOSS = range(2)
 _RESCALE = 1e100
 _CEILING = 1e250
-_LEAST_REMAINDER = 1e-15  # 1 - g is lost in rounding below this
+_NEGLIGIBLE = 1e-9  # a posterior
+_LEAST_REMAINDER = 1e-15  # one less a posterior is lost in rounding below this
 MAX_EDGE_LOSS = -math.log(_LEAST_REMAINDER)
+_BATCH = 1024  # edges
 
 
-def accumulate(lattice: Lattice, words: slice, counts: Array, weights: Array, sums: Array) -> float:
+def weigh(lattice: Lattice, weights: Array) -> Array:
+    """What the kernel needs of each piece, in one cache line. Weights lie above 0, up to 1."""
+    pieces = np.empty(len(weights), PIECE)
+    pieces["weight"], pieces["parent"], pieces["length"] = weights, lattice.parent, lattice.length
+    return pieces
+
+
+def accumulate(lattice: Lattice, words: slice, counts: Array, pieces: Array, sums: Array) -> float:
     """Add some words to `sums`, int64 (pieces, 2), and return their log-likelihood.
 
-    `counts`, float64 (words,), are already scaled to the fixed point. `weights`, float64
-    (pieces,), are above 0 and sum to at most 1.
+    `counts`, float64 (words,), are already scaled to the fixed point.
     """
-    positions = MAX_SEGMENT + 2
-    edges = positions * min(positions, int(lattice.length.max()))
-    return _accumulate(
-        lattice.arrays,
-        lattice.offsets[words.start : words.stop + 1],
-        counts[words],
-        weights,
-        (np.empty((edges, 2), np.uint32), np.empty(edges), *np.empty((3, positions))),
-        sums,
-    )
+    window, positions = int(lattice.length.max()), MAX_SEGMENT + 2
+    edges = positions * min(positions, window)
+    scratch = (np.empty(edges, _EDGE), *np.empty((3, positions)))
+    held = (np.empty(edges + _BATCH, np.uint32), *np.empty((3, edges + _BATCH)))
+    offsets = lattice.offsets[words.start : words.stop + 1]
+    return _accumulate(lattice.longest, offsets, counts[words], pieces, window, scratch, held, sums)
 
 
 @helper
 def _backward(
-    longest: Array, parent: Array, length: Array, weights: Array, scratch: tuple[Array, ...]
-) -> tuple[int, float]:
+    longest: Array, pieces: Array, window: int, scratch: tuple[Array, ...]
+) -> tuple[Index, float]:
     """List a word's edges, last position first. Returns their number and the log-likelihood.
 
     An edge's mass is its weight times that of all paths from its end. `share[i]` turns the masses
     of the edges from position i into probabilities.
     """
-    edges, mass, onward, share, reached = scratch
-    size = len(longest)
-    onward[size] = 1.0
-    count = rescales = 0
-    for start in range(size - 1, -1, -1):
-        total = 0.0
-        piece = longest[start]
-        while piece != NO_PIECE:
-            edges[count, 0], edges[count, 1] = start, piece
-            mass[count] = weights[piece] * onward[start + length[piece]]
-            total += mass[count]
-            count += 1
-            piece = parent[piece]
-        onward[start], share[start], reached[start] = total, 1.0 / total, 0.0
+    edges, onward, share, reached = scratch
+    start, count, rescaled = Index(len(longest)), Index(0), 0.0
+    onward[start] = 1.0
+    while start:
+        start -= ONE
+        total, number = 0.0, longest[start]
+        while number != NO_PIECE:
+            piece, edge = pieces[number], edges[count]
+            end = start + piece["length"]
+            mass = piece["weight"] * onward[end]
+            edge["mass"] = mass
+            edge["piece"] = number
+            edge["start"] = start
+            edge["end"] = end
+            total += mass
+            count += ONE
+            number = piece["parent"]
+        onward[start] = total
+        share[start] = 1.0 / total
+        reached[start] = 0.0
         if total < 1.0 / _RESCALE:
-            rescales += 1
-            for later in range(start, min(start + len(mass) // len(onward), size) + 1):
-                onward[later] = min(onward[later] * _RESCALE, _CEILING)
-    return count, math.log(onward[0]) - rescales * math.log(_RESCALE)
+            rescaled += math.log(_RESCALE)
+            later = start
+            while later <= start + Index(window) and later <= Index(len(longest)):
+                scaled = onward[later] * _RESCALE
+                onward[later] = scaled if scaled < _CEILING else _CEILING
+                later += ONE
+    return count, math.log(onward[0]) - rescaled
 
 
 @helper
-def _edge_loss(posterior: float) -> float:
-    """The drop in log-likelihood without this edge, less the mass handed back to other pieces."""
-    if posterior < 0.1:
-        return posterior * posterior * (1 / 2 + posterior * (1 / 3 + posterior / 4))
-    return -math.log(max(1.0 - posterior, _LEAST_REMAINDER)) - posterior
+def _log(value: float) -> float:
+    """To about 1e-9. Unlike a call to the C library's, this runs in vector registers."""
+    bits = np.float64(value).view(np.int64)
+    exponent = (bits - 0x3FE6A09E667F3BCD) >> 52  # which leaves a mantissa from 1/√2 to √2
+    mantissa = np.int64(bits - (exponent << 52)).view(np.float64)
+    z = (mantissa - 1.0) / (mantissa + 1.0)
+    series = 1.0 + z * z * (1 / 3 + z * z * (1 / 5 + z * z * (1 / 7 + z * z * (1 / 9))))
+    return float(exponent * 0.6931471805599453 + 2.0 * z * series)
+
+
+@helper
+def _add_up(held: tuple[Array, ...], size: Index, sums: Array) -> None:
+    """An edge's loss is the drop in log-likelihood without it, less the mass handed back."""
+    pieces, counts, posteriors, losses = held
+    for edge in range(size):
+        remainder = 1.0 - posteriors[edge]
+        remainder = remainder if remainder > _LEAST_REMAINDER else _LEAST_REMAINDER
+        losses[edge] = -_log(remainder) - posteriors[edge]
+    for edge in range(size):
+        sums[pieces[edge], EXPECTED] += int(counts[edge] * posteriors[edge])
+        sums[pieces[edge], LOSS] += int(counts[edge] * losses[edge])
 
 
 @kernel
 def _accumulate(
-    lattice: tuple[Array, ...],
+    longest: Array,
     offsets: Array,
     counts: Array,
-    weights: Array,
+    pieces: Array,
+    window: int,
     scratch: tuple[Array, ...],
+    held: tuple[Array, ...],
     sums: Array,
 ) -> float:
-    longest, parent, length = lattice
-    edges, mass, _, share, reached = scratch
-    likelihood = 0.0
+    """The forward pass pushes probability along the edges. Their sums wait for a full batch."""
+    edges, _, share, reached = scratch
+    held_pieces, held_counts, held_posteriors, _ = held
+    likelihood, size = 0.0, Index(0)
     for word in range(len(counts)):
-        positions = longest[offsets[word] : offsets[word + 1] - 1]
-        size, word_likelihood = _backward(positions, parent, length, weights, scratch)
-        likelihood += counts[word] * word_likelihood
+        left, word_likelihood = _backward(
+            longest[offsets[word] : offsets[word + 1] - 1], pieces, window, scratch
+        )
+        count = counts[word]
+        likelihood += count * word_likelihood
         reached[0] = 1.0
-        for edge in range(size - 1, -1, -1):
-            start, piece = edges[edge, 0], edges[edge, 1]
-            posterior = reached[start] * (share[start] * mass[edge])
-            reached[start + length[piece]] += posterior
-            sums[piece, EXPECTED] += int(counts[word] * posterior)
-            sums[piece, LOSS] += int(counts[word] * _edge_loss(posterior))
+        while left:
+            left -= ONE
+            edge = edges[left]
+            posterior = reached[edge["start"]] * (share[edge["start"]] * edge["mass"])
+            reached[edge["end"]] += posterior
+            held_pieces[size] = edge["piece"]
+            held_counts[size] = count
+            held_posteriors[size] = posterior
+            size += Index(posterior > _NEGLIGIBLE)
+        if size >= _BATCH or word == len(counts) - 1:
+            _add_up(held, size, sums)
+            size = Index(0)
     return likelihood

@@ -11,11 +11,16 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+# Hot loops index with unsigned numbers: a signed one costs a test for wrapping round. Numba makes
+# a float of signed plus unsigned, hence ONE.
+Index = np.uint64
+ONE = Index(1)
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 logger = logging.getLogger(__name__)

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from hf_unigram.lattice.jit import Array, kernel
+from hf_unigram.lattice.jit import ONE, Array, Index, kernel
 
 PADDING = 16  # spare items after the last row, so that a word's first 16 bytes can always be read
 
@@ -102,8 +102,10 @@ def read_only(data: Array) -> Array:
 
 @kernel
 def _copy_rows(data: Array, starts: Array, ends: Array, packed: Array) -> None:
-    size = np.uint64(0)
+    size = Index(0)
     for row in range(len(starts)):
-        for position in range(np.uint64(starts[row]), np.uint64(ends[row])):
+        position, end = Index(starts[row]), Index(ends[row])
+        while position < end:
             packed[size] = data[position]
-            size += np.uint64(1)
+            position += ONE
+            size += ONE

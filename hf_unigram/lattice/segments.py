@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hf_unigram.lattice.jit import Array, kernel
+from hf_unigram.lattice.jit import Array, Index, kernel
 from hf_unigram.lattice.ragged import Ragged, read_only
 from hf_unigram.lattice.symbols import END, read_symbol
 
@@ -14,9 +14,12 @@ MAX_SEGMENT = 1024
 
 def count_characters(words: Ragged, counts: Array) -> tuple[Array, Array]:
     """The code points that occur in the words, and how often."""
-    totals = np.zeros(END, np.int64)
-    highest = _count_characters(read_only(words.data), words.starts, words.ends, counts, totals)
-    present = np.flatnonzero(totals[: highest + 1])
+    source = (read_only(words.data), words.starts, words.ends)
+    totals = np.zeros(1 << 16, np.int64)  # nearly always enough, and quick to clear
+    if not _count_characters(*source, counts, totals):
+        totals = np.zeros(END, np.int64)
+        _count_characters(*source, counts, totals)
+    present = np.flatnonzero(totals > 0)
     return present, totals[present]
 
 
@@ -29,16 +32,19 @@ def cut_segments(words: Ragged, classes: Array) -> tuple[Ragged, Array]:
 
 
 @kernel
-def _count_characters(data: Array, starts: Array, ends: Array, counts: Array, totals: Array) -> int:
-    highest = 0
+def _count_characters(
+    data: Array, starts: Array, ends: Array, counts: Array, totals: Array
+) -> bool:
+    """Returns False if `totals` is too short."""
     for word in range(len(starts)):
         position = starts[word]
         while position < ends[word]:
             code, position = read_symbol(data, position)
-            if code < END:
-                totals[code] += counts[word]
-                highest = max(highest, code)
-    return highest
+            if code < len(totals):
+                totals[Index(code)] += counts[word]
+            elif code < END:
+                return False
+    return True
 
 
 @kernel
@@ -52,10 +58,10 @@ def _cut_segments(
         run = length = 0  # the class that the open segment goes on with, and its characters
         while position < word_ends[word]:
             code, after = read_symbol(data, position)
-            kind = classes[min(code, END)]
-            blank = run == SPACE or run == WHITESPACE
+            kind = classes[Index(code if code < END else END)]
+            blank = SPACE <= run <= WHITESPACE
             start = -1  # where a new segment starts, if one does
-            if kind == SPACE or kind == WHITESPACE:
+            if SPACE <= kind <= WHITESPACE:
                 start = -1 if blank else position
             elif run == SPACE and kind > ALONE:  # one space may lead a piece
                 if length > 1:

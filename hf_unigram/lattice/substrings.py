@@ -9,14 +9,19 @@ from typing import NamedTuple
 import numpy as np
 
 from hf_unigram.lattice.graph import NO_PIECE
-from hf_unigram.lattice.jit import Array, helper, kernel
+from hf_unigram.lattice.jit import ONE, Array, Index, helper, kernel
 from hf_unigram.lattice.symbols import END, Symbols
 from hf_unigram.lattice.table import mix
 
 SHARDS = 16  # suffixes are shared out by their first symbol
 MAX_WEIGHT = (1 << 31) - 1
-# A substring is a row of: its run of suffixes, length, weight, a hash of its symbols, and merit.
-LOW, HIGH, LENGTH, WEIGHT, HASH, MERIT = range(6)
+# `low` and `high` bound the substring's run of suffixes; `hash` is of its symbols.
+SUBSTRING = np.dtype(
+    [(name, np.int32) for name in ("low", "high", "length")]
+    + [(name, np.int64) for name in ("weight", "hash", "merit")],
+    align=True,
+)
+_GROUP = np.dtype([("end", np.int64), ("weight", np.int64)])
 CHARACTER_MERIT = 1 << 62  # single characters are always kept
 _TIE_BITS = 12
 LEAST_MERIT = 1 << _TIE_BITS
@@ -28,6 +33,7 @@ class Search(NamedTuple):
     discount: int
     # Skip a substring that always has the same neighbour: the two together are worth more.
     maximal_only: bool
+    highest_code: int
 
 
 def find_substrings(
@@ -38,14 +44,15 @@ def find_substrings(
     Returns them, prefixes first, and the positions of the sorted suffixes that their runs index.
     """
     suffixes = np.empty(len(words.codes), np.int64)
-    suffixes = suffixes[: _collect(words.codes, words.offsets, weights, shard, suffixes)]
-    size = len(suffixes) + 1
-    found = np.empty((size * (2 if rules.maximal_only else rules.max_length), 6), np.int64)
-    pending = np.empty((size, 6), np.int64)
+    suffixes = suffixes[: _collect(words.codes, weights, shard, suffixes)]
+    size = len(suffixes) + 2
+    found = np.empty(size * (2 if rules.maximal_only else rules.max_length), SUBSTRING)
+    pending = np.empty(size, SUBSTRING)
     pending[0] = 0, len(suffixes), 0, 0, 0, 0
-    scratch = (np.zeros((END + 1, 2), np.int64), *np.empty((3, size), np.int64))
-    count = _search(words.codes, suffixes, (*rules, floor), pending, scratch, found)
-    return found[:count].copy(), suffixes.astype(np.uint32)
+    groups = np.zeros(rules.highest_code + 1, _GROUP)
+    scratch = (groups, *np.empty((2, size), np.uint32), np.empty(size, np.int64))
+    count = _search(words.codes, suffixes, (*rules[:3], floor), pending, scratch, found)
+    return found[:count], suffixes.astype(np.uint32)
 
 
 def paint(found: Array, positions: Array, numbers: Array, longest: Array, parent: Array) -> None:
@@ -56,45 +63,51 @@ def paint(found: Array, positions: Array, numbers: Array, longest: Array, parent
 
 
 @kernel
-def _collect(codes: Array, offsets: Array, weights: Array, shard: int, suffixes: Array) -> int:
-    count = word = 0
+def _collect(codes: Array, weights: Array, shard: int, suffixes: Array) -> Index:
+    count = word = Index(0)
     for position in range(len(codes)):
         code = codes[position]
         suffixes[count] = weights[word] << 32 | position
-        count += (code % SHARDS == shard) & (code != END)
-        word += code == END
+        count += Index((code % SHARDS == shard) & (code != END))
+        word += Index(code == END)
     return count
 
 
 @helper
 def _split_run(codes: Array, run: Array, depth: int, scratch: tuple[Array, ...]) -> int:
-    """Group a run by the symbol at `depth`, and return the number of groups.
+    """Group a run by the symbol at `depth`, with END as 0, and return the number of groups.
 
     `seen` lists their symbols in order; `groups[symbol]` holds a group's end and weight.
     """
     groups, seen, symbols, copy = scratch
-    count = 0
-    for index in range(len(run)):
-        symbol = symbols[index] = codes[(run[index] & _POSITION) + depth]
+    for index in range(len(run)):  # on its own, so that the cache misses overlap
+        code = codes[Index((run[index] & _POSITION) + depth)]
+        symbols[index] = code * (code != END)
         copy[index] = run[index]
-        seen[count] = symbol
-        count += groups[symbol, 0] == 0
-        groups[symbol, 0] += 1
-        groups[symbol, 1] += run[index] >> 32
+    count = Index(0)
+    for index in range(len(run)):
+        seen[count] = symbols[index]
+        group = groups[symbols[index]]
+        count += Index(group["end"] == 0)
+        group["end"] += 1
+        group["weight"] += run[index] >> 32
     if count > 1:
         start = 0
-        for index in range(count):
-            start, groups[seen[index], 0] = start + groups[seen[index], 0], start
+        for branch in range(count):
+            group = groups[seen[branch]]
+            start, group["end"] = start + group["end"], start
         for index in range(len(run)):
-            run[groups[symbols[index], 0]] = copy[index]
-            groups[symbols[index], 0] += 1
-    return count
+            group = groups[symbols[index]]
+            run[Index(group["end"])] = copy[index]
+            group["end"] += 1
+    return int(np.int64(count))
 
 
 @helper
 def _merit(weight: int, length: int, hashed: int) -> int:
     """Weight times length. The low bits break ties, whatever the order of the words."""
-    return min(weight, 1 << 40) * length << _TIE_BITS | hashed & (1 << _TIE_BITS) - 1
+    weight = weight if weight < 1 << 40 else 1 << 40
+    return weight * length << _TIE_BITS | hashed & (1 << _TIE_BITS) - 1
 
 
 @helper
@@ -118,32 +131,32 @@ def _search(
 ) -> int:
     max_length, discount, maximal_only, floor = rules
     groups, seen = scratch[0], scratch[1]
-    count, waiting = 0, 1
+    count, waiting = 0, ONE
     while waiting:
-        waiting -= 1
-        substring = found[count]
-        for field in range(MERIT):
-            substring[field] = pending[waiting, field]
-        low, length = substring[LOW], substring[LENGTH]
-        run = suffixes[low : substring[HIGH]]
+        waiting -= ONE
+        substring = pending[waiting]
+        low, high, length = substring["low"], substring["high"], substring["length"]
+        hashed, merit = (
+            substring["hash"],
+            _merit(substring["weight"] - discount, length, substring["hash"]),
+        )
+        found[count] = substring
+        found[count]["merit"] = CHARACTER_MERIT if length == 1 else merit
+        run = suffixes[low:high]
         branches = _split_run(codes, run, length, scratch) if length < max_length else 0
         start = low
         for branch in range(branches):
-            symbol = seen[branch]
-            end, weight = low + groups[symbol, 0], groups[symbol, 1]
-            groups[symbol, 0] = groups[symbol, 1] = 0
-            if symbol != END and (
-                length == 0 or _merit(weight - discount, max_length, -1) >= floor
-            ):
-                longer = pending[waiting]
-                longer[LOW], longer[HIGH], longer[LENGTH] = start, end, length + 1
-                longer[WEIGHT] = weight
-                longer[HASH] = mix(np.uint64(substring[HASH] + 1), np.uint64(symbol << 32))
-                waiting += 1
-            start = end
-        merit = _merit(substring[WEIGHT] - discount, length, substring[HASH])
-        substring[MERIT] = CHARACTER_MERIT if length == 1 else merit
-        varies_after = branches != 1 or seen[0] == END
+            group = groups[seen[branch]]
+            longer = pending[waiting]
+            longer["low"] = start
+            longer["high"] = start = low + group["end"]
+            longer["length"] = length + 1
+            longer["weight"] = group["weight"]
+            longer["hash"] = mix(Index(hashed + 1), Index(seen[branch]) << Index(32))
+            promising = _merit(group["weight"] - discount, max_length, -1) >= floor
+            waiting += Index((seen[branch] != 0) & (promising | (length == 0)))
+            group["end"] = group["weight"] = 0
+        varies_after = branches != 1 or seen[0] == 0
         if length == 1:
             count += 1
         elif length > 1 and merit >= floor and (varies_after or not maximal_only):
@@ -154,7 +167,7 @@ def _search(
 @kernel
 def _paint(found: Array, numbers: Array, canvas: Array, parent: Array) -> None:
     for index in range(len(found)):
-        run = canvas[found[index, LOW] : found[index, HIGH]]
+        run = canvas[found[index]["low"] : found[index]["high"]]
         number = numbers[index]
         parent[number] = run[0]
         for suffix in range(len(run)):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hf_unigram.lattice.jit import Array, helper, kernel
+from hf_unigram.lattice.jit import Array, Index, helper, kernel
 from hf_unigram.lattice.ragged import Ragged, read_only
 
 END = 0x110000
@@ -53,14 +53,16 @@ def spell_added(number: int) -> bytes:
 @helper
 def read_symbol(data: Array, position: int) -> tuple[int, int]:
     """The symbol whose UTF-8 starts at `position`, and the position after it."""
-    lead = data[position]
+    lead = data[Index(position)]
     if lead < 0x80:
         return lead & 0x7F, position + 1
-    width = 2 + (lead >= 0xE0) + (lead >= 0xF0)
-    code = lead & (0x7F >> width)
-    for following in range(position + 1, position + width):
-        code = code << 6 | data[following] & 0x3F
-    return code, position + width
+    code = lead << 6 & 0x7C0 | data[Index(position + 1)] & 0x3F
+    if lead < 0xE0:
+        return code, position + 2
+    code = code << 6 & 0xFFC0 | data[Index(position + 2)] & 0x3F
+    if lead < 0xF0:
+        return code, position + 3
+    return code << 6 & 0x1FFFC0 | data[Index(position + 3)] & 0x3F, position + 4
 
 
 @helper
@@ -84,7 +86,7 @@ def decode_words(data: Array, starts: Array, ends: Array, codes: Array, offsets:
         offsets[word] = size
         position = starts[word]
         while position < ends[word]:
-            codes[size], position = read_symbol(data, position)
+            codes[Index(size)], position = read_symbol(data, position)
             size += 1
         codes[size] = END
         size += 1

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from hf_unigram.lattice.expectation import EXPECTED, LOSS, MAX_EDGE_LOSS, accumulate
+from hf_unigram.lattice.expectation import EXPECTED, LOSS, MAX_EDGE_LOSS, accumulate, weigh
 from hf_unigram.lattice.graph import Lattice, renumber
 from hf_unigram.lattice.jit import Array
 from hf_unigram.threads import thread_each, thread_map
@@ -37,12 +37,13 @@ class Expecter:
         self._counts = counts * self._scale
 
     def expect(self, weights: Array) -> Expectation:
+        pieces = weigh(self.lattice, weights)
         tables = [np.zeros((len(weights), 2), np.int64) for _ in range(self._threads)]
 
         def run(words: slice) -> float:
             sums = tables.pop()
             try:
-                return accumulate(self.lattice, words, self._counts, weights, sums)
+                return accumulate(self.lattice, words, self._counts, pieces, sums)
             finally:
                 tables.append(sums)
 

@@ -13,7 +13,7 @@ from hf_unigram.vocabulary import SCORE_STEP
 
 logger = logging.getLogger(__name__)
 
-_NEAR = 1.5  # times the target: from here on, rounds drop a quarter as many
+_NEAR = 1.5  # times the target: from here on, rounds drop half as many
 _FEWEST_STEPS = 4
 _LEAST_COUNT, _LEAST_CHARACTER_COUNT = 1e-3, 0.5
 _CHANCE_USES = 2  # so many of a piece's uses are put down to chance, which new text will not repeat
@@ -91,7 +91,7 @@ def schedule(size: int, target: int, shrink_rate: float) -> list[int]:
     """The number of prunable pieces after each round."""
     sizes = []
     while size > target:
-        rate = shrink_rate if size > _NEAR * target else 1 - (1 - shrink_rate) / 3
+        rate = shrink_rate if size > _NEAR * target else 1 - (1 - shrink_rate) / 2
         size = max(target, int(size * rate))
         sizes.append(size)
     return sizes

@@ -5,7 +5,7 @@ import numpy as np
 from hf_unigram.lattice import substrings
 from hf_unigram.lattice.graph import NO_PIECE, Lattice
 from hf_unigram.lattice.jit import Array
-from hf_unigram.lattice.substrings import HASH, LENGTH, LOW, MERIT, WEIGHT, Search
+from hf_unigram.lattice.substrings import Search
 from hf_unigram.lattice.symbols import Symbols
 from hf_unigram.options import ExtendOptions
 from hf_unigram.threads import thread_each, thread_map
@@ -24,9 +24,16 @@ def find_seeds(text: Weighted, size: int, enough: int, options: ExtendOptions) -
     If fewer than `enough` substrings repeat, the text is small and any substring will do.
     """
     threads = min(options.workers, options.budget.searches(len(text.words.codes)))
-    shards = _search(text, size, Search(options.max_piece_length, _ONCE, True), threads)
-    if sum(np.count_nonzero(found[:, LENGTH] > 1) for found, _ in shards) < enough:
-        shards = _search(text, size, Search(options.max_piece_length, _ONCE - 1, False), threads)
+    shards = _search(
+        text, size, Search(options.max_piece_length, _ONCE, True, text.highest_code), threads
+    )
+    if sum(np.count_nonzero(found["length"] > 1) for found, _ in shards) < enough:
+        shards = _search(
+            text,
+            size,
+            Search(options.max_piece_length, _ONCE - 1, False, text.highest_code),
+            threads,
+        )
     return _paint(text.words, shards, threads)
 
 
@@ -40,21 +47,23 @@ def _search(text: Weighted, size: int, rules: Search, threads: int) -> list[Shar
     # The floor rises as shards come in. That saves work, and cannot change what is chosen.
     shards, merits = [], np.empty(0, np.int64)
     for found, positions in thread_map(search, range(substrings.SHARDS), threads):
-        merits = np.append(merits, found[found[:, LENGTH] > 1, MERIT])
+        merits = np.append(merits, found["merit"][found["length"] > 1])
         if len(merits) > size:
             merits = np.partition(merits, -size)[-size:]
             floor = int(merits[0])
-        shards.append((found[found[:, MERIT] >= floor], positions))
-    return [(found[found[:, MERIT] >= floor], positions) for found, positions in shards]
+        shards.append((found[found["merit"] >= floor], positions))
+    return [(found[found["merit"] >= floor], positions) for found, positions in shards]
 
 
 def _paint(words: Symbols, shards: list[Shard], threads: int) -> Candidates:
-    def column(field: int) -> Array:
-        return np.concatenate([found[:, field] for found, _ in shards])
+    def column(field: str) -> Array:
+        return np.concatenate([found[field] for found, _ in shards])
 
     # Frequent pieces first, for the cache; then by hash, so that the words' order cannot matter.
-    weights = column(WEIGHT)
-    order = np.argsort(-np.frexp(weights)[1].astype(np.int64) << 56 | column(HASH) & (1 << 56) - 1)
+    weights = column("weight")
+    order = np.argsort(
+        -np.frexp(weights)[1].astype(np.int64) << 56 | column("hash") & (1 << 56) - 1
+    )
     numbers = np.empty(len(order), np.uint32)
     numbers[order] = np.arange(len(order))
     longest = np.full(len(words.codes), NO_PIECE, np.uint32)
@@ -65,6 +74,6 @@ def _paint(words: Symbols, shards: list[Shard], threads: int) -> Candidates:
         substrings.paint(*shards[shard], by_shard[shard], longest, parent)
 
     thread_each(paint, range(len(shards)), threads)
-    places = np.concatenate([positions[found[:, LOW]] for found, positions in shards])
-    lattice = Lattice(words.offsets, longest, parent, column(LENGTH)[order].astype(np.uint32))
+    places = np.concatenate([positions[found["low"]] for found, positions in shards])
+    lattice = Lattice(words.offsets, longest, parent, column("length")[order].astype(np.uint32))
     return Candidates(lattice, weights[order] / _ONCE, words.codes, places[order].astype(np.int64))

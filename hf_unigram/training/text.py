@@ -28,6 +28,7 @@ _BLOCK = 1 << 18
 class Weighted:
     words: Symbols
     counts: Array  # float64 (words,), in units of the rarest word, so that scale cannot matter
+    highest_code: int
 
 
 @dataclass
@@ -59,7 +60,7 @@ class TrainingText:
             places = np.searchsorted(words.offsets, cuts, "right")
             words.offsets = np.insert(words.offsets, places, cuts + 1)
             counts = np.insert(counts, places, counts[places - 1])
-        return Weighted(words, counts)
+        return Weighted(words, counts, ord(max(self.characters)))
 
 
 def prepare(
