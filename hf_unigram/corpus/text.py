@@ -13,6 +13,7 @@ from hf_unigram.lattice.ragged import Ragged
 
 BLOCK = 1 << 20
 LONG_TEXT = 8 << 20  # counting takes a longer text in parts, to stay within its memory
+_NOTHING_HELD = (b"", 0)  # a decoder's state between two characters
 _PARAGRAPH_BREAK = re.compile(rb"\n(?:[ \t]*\n)+")
 _LOOKALIKES = {
     "JSON Lines; pass --format jsonl": rb'\s*\{\s*"[^"\n]+"\s*:.*\}[ \t]*(\n\s*\{|\s*\Z)',
@@ -36,6 +37,7 @@ def read_chunks(stream: IO[bytes], encoding: str, *, eager: bool = False) -> Ite
     line, first = 1, True
     while True:
         raw = read(BLOCK)
+        settled = encoding == "utf-8" and not first and decoder.getstate() == _NOTHING_HELD
         try:
             text = decoder.decode(raw, final=not raw)
         except UnicodeError as error:
@@ -43,7 +45,8 @@ def read_chunks(stream: IO[bytes], encoding: str, *, eager: bool = False) -> Ite
             raise _not_encoded(line, encoding) from None
         if first and text.count("\0", 0, 4096) > max(2, min(len(text), 4096) // 8):
             raise _not_encoded(1, encoding)  # UTF-16 without a BOM can pass for UTF-8
-        chunk = (text.removeprefix("\ufeff") if first else text).encode()
+        unchanged = settled and decoder.getstate() == _NOTHING_HELD and b"\r" not in raw
+        chunk = raw if unchanged else (text.removeprefix("\ufeff") if first else text).encode()
         line, first = line + count_lines(chunk), False
         yield chunk
         if not raw:

@@ -25,6 +25,10 @@ class Trie:
     parent: Array  # uint32 (pieces + 1,), as in Lattice
     length: Array  # uint32 (pieces + 1,)
 
+    @property
+    def arrays(self) -> tuple[Array, Array, Array, Array]:
+        return self.letters, self.nodes, self.piece, self.length
+
     def match(self, words: Symbols) -> Lattice:
         longest = np.empty(len(words.codes), np.uint32)
         _match(words.codes, self.letters, self.nodes, self.piece, longest)

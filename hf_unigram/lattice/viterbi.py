@@ -6,7 +6,7 @@ starts, it holds that piece; its other items mean nothing.
 
 import numpy as np
 
-from hf_unigram.lattice.jit import Array, kernel
+from hf_unigram.lattice.jit import ONE, Array, Index, kernel
 from hf_unigram.lattice.symbols import Symbols
 from hf_unigram.lattice.trie import ROOT, Trie, step
 
@@ -14,8 +14,9 @@ from hf_unigram.lattice.trie import ROOT, Trie, step
 def best_path(words: Symbols, trie: Trie) -> Array:
     path = np.empty(len(words.codes), np.uint32)
     size = words.longest_word
-    arrays = (trie.letters, trie.nodes, trie.piece, trie.length)
-    viterbi(words.codes, words.offsets, arrays, np.empty(size), np.empty(size, np.uint32), path)
+    viterbi(
+        words.codes, words.offsets, trie.arrays, np.empty(size), np.empty(size, np.uint32), path
+    )
     return path
 
 
@@ -25,17 +26,16 @@ def viterbi(
 ) -> None:
     """`best[i]` is the best score up to position i of a word, and `last[i]` its last node."""
     letters, nodes, piece, length = trie
-    one = np.uint64(1)
     for word in range(len(offsets) - 1):
         symbols = codes[offsets[word] : offsets[word + 1]]
         for end in range(len(symbols)):
             best[end] = -np.inf
         best[0] = 0.0
         for start in range(len(symbols) - 1):
-            so_far, reach = best[start], np.uint64(start)
+            so_far, reach = best[start], Index(start)
             node, found = step(nodes, np.uint32(ROOT), letters[symbols[start]])
             while found:
-                reach += one
+                reach += ONE
                 score, rival, holder = so_far + nodes[node]["score"], best[reach], last[reach]
                 # Earlier starts come first, so on equal scores the longest last piece stays.
                 last[reach] = node if score > rival else holder

@@ -37,6 +37,10 @@ class WordCutter:
         # A token turns into four bytes, and perhaps a prefix follows.
         self.growth = -(-5 // min(map(len, spelled), default=5))
 
+    @property
+    def arrays(self) -> tuple[Array, Array, Array]:
+        return self.spelling, self.tokens, self.by_first_byte
+
     def capacity(self, size: int, texts: int) -> int:
         """How many bytes the words of some texts can take."""
         return size * self.growth + texts + PADDING
@@ -49,7 +53,7 @@ class WordCutter:
         rows = np.empty(len(texts) + 1, np.int64)
         count = cut_words(
             (read_only(texts.data), texts.starts, texts.ends),
-            (self.spelling, self.tokens, self.by_first_byte),
+            self.arrays,
             (self.prefix if whole else NO_PREFIX, self.prefix),
             (data, offsets, rows),
         )

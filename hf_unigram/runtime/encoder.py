@@ -13,6 +13,8 @@ from hf_unigram.lattice.symbols import Symbols, spell_added, to_symbols
 from hf_unigram.lattice.table import WordTable
 from hf_unigram.lattice.trie import build_trie
 from hf_unigram.lattice.viterbi import best_path
+from hf_unigram.lattice.sentence import MAX_SENTENCE, SentenceEncoder
+from hf_unigram.lattice.words import WordCutter
 from hf_unigram.presets import RESERVED_SCORE
 from hf_unigram.runtime.splitters import choose_splitter
 from hf_unigram.threads import thread_map
@@ -84,6 +86,9 @@ class Encoder:
         if vocabulary.unk_id is not None:
             ids[vocabulary.unk_id], fallback[256] = UNKNOWN, vocabulary.unk_id
         self.speller = Speller(ids, self.trie.length, fallback)
+        self._sentences = None
+        if isinstance(self.splitter, WordCutter) and vocabulary.unk_id is not None:
+            self._sentences = SentenceEncoder(self.splitter, self.trie, self.speller)
 
     def words(self, texts: Ragged) -> Words:
         split = self.splitter.split(texts)
@@ -98,11 +103,9 @@ class Encoder:
         return ids
 
     def encode_one(self, text: bytes) -> list[int]:
-        if len(text) > _SMALLEST_BLOCK:
-            return list(self._encode_block(Ragged.from_text(text)).ids.tolist())
-        return list(
-            self.encode_words(self.splitter.split(Ragged.from_text(text)).words).data.tolist()
-        )
+        if self._sentences and len(text) <= MAX_SENTENCE:
+            return self._sentences.encode(text)
+        return list(self._encode_block(Ragged.from_text(text)).ids.tolist())
 
     def encode_words(self, words: Ragged) -> Ragged:
         """Each word's ids. The words are taken as already normalised."""

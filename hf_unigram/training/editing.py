@@ -13,7 +13,9 @@ from hf_unigram.training.pruning import OBJECTIVES, Fit, Objective, Roles, prune
 from hf_unigram.training.rules import Rules, favour
 from hf_unigram.training.text import TrainingText
 
-_COMPRESSION_TOLL = 8.0
+# Old scores were fitted to other text. Judged by likelihood alone, new pieces would go to make up
+# for that, and not to save tokens.
+_TOLL = 8.0
 
 
 def extend(
@@ -133,7 +135,7 @@ def _scale(model: UnigramModel) -> str:
 
 
 def _objective(model: UnigramModel, settings: PruneOptions) -> Objective:
-    own = OBJECTIVES[_scale(model)]
-    if settings.objective == "compression" and not own.penalty:
-        return dataclasses.replace(own, toll=_COMPRESSION_TOLL)
-    return own
+    own, asked = OBJECTIVES[_scale(model)], OBJECTIVES[settings.objective]
+    return dataclasses.replace(
+        own, toll=0.0 if own.penalty else _TOLL, worth_of_use=asked.worth_of_use
+    )
