@@ -1,0 +1,121 @@
+import json
+
+import pytest
+import transformers
+from oracles import stock_ids, tokens
+
+from hf_unigram import UnigramError, carry_model, extend, load, train, trim
+
+
+@pytest.fixture(params=["model", "t5", "xlmr"])
+def base(request):
+    return request.getfixturevalue(request.param)
+
+
+def pipeline(model):
+    return {key: model.vocabulary.spec[key] for key in ("normalizer", "pre_tokenizer", "decoder")}
+
+
+def test_extend_keeps_all_that_is_old(base, english, foreign):
+    extended = extend(base, foreign, len(base) + 300)
+    assert len(set(extended.pieces)) == len(base) + 300
+    assert (extended.pieces[: len(base)], extended.scores[: len(base)]) == (base.pieces, base.scores)
+    assert (pipeline(extended), extended.vocabulary.added) == (pipeline(base), base.vocabulary.added)
+    assert tokens(extended, english) <= 1.005 * tokens(base, english)
+    ids = extended.encode_batch(foreign)
+    assert not {n for row in ids for n in row} & set(base.vocabulary.reserved_ids)
+    assert ids[0] == stock_ids(extended, foreign[0])
+    assert tokens(extended, foreign) < 1.1 * tokens(train(foreign, vocab_size=658), foreign)
+
+
+@pytest.mark.parametrize("with_data", [True, False])
+def test_trim_keeps_specials_and_templates(base, english, tmp_path, with_data):
+    trimmed = trim(base, english if with_data else None, 800)
+    assert len(trimmed) == 800 and pipeline(trimmed) == pipeline(base)
+    old, new = base.pieces, trimmed.pieces
+    assert [old[n] for n in trimmed.id_map] == [new[n] for n in trimmed.id_map.values()] == new
+    assert set(base.vocabulary.reserved_ids) <= trimmed.id_map.keys()
+    auto = transformers.AutoTokenizer.from_pretrained(trimmed.save_pretrained(tmp_path))
+    assert auto("a", "a").input_ids[-1] == trimmed.id_map[base.to_transformers()("a", "a").input_ids[-1]]
+    assert auto.decode(auto.encode("Quiz: 7 jumps?"), skip_special_tokens=True) == "Quiz: 7 jumps?"
+    assert len(json.loads((tmp_path / "id_map.json").read_text())) == len(auto) == 800
+
+
+def test_trimming_by_loss_beats_trimming_by_score(base, english):
+    assert tokens(trim(base, english[::2], 800), english[1::2]) < tokens(trim(base, None, 800), english[1::2])
+
+
+def test_trim_fills_up_when_the_text_needs_little(model):
+    trimmed = trim(model, ["the object"], 1000, required_pieces=[" class"], forbidden_pieces=[" the"])
+    assert len(trimmed) == 1000 and " class" in trimmed.pieces and " the" not in trimmed.pieces
+
+
+def test_extending_a_compression_model_keeps_its_scale(english, foreign):
+    base = train(english, vocab_size=900, objective="compression")
+    scores = extend(base, foreign, 1100, required_pieces=["Ωmega"]).vocabulary.learned
+    assert "Ωmega" in scores and "Ω" in scores and max(scores.values()) < -11
+
+
+def test_like_keeps_the_layout(t5, foreign):
+    new = train(foreign, vocab_size=600, like=t5)
+    assert len(new) == 600 and pipeline(new) == pipeline(t5)
+    assert new.pieces[:3] + new.pieces[-100:] == t5.pieces[:3] + t5.pieces[-100:]
+    assert new.to_transformers()("<extra_id_0>").input_ids == [599, 1]
+
+
+def test_clear_errors(model, t5):
+    for call, message in [
+        (lambda: extend(model, ["a"], 1000), "above the present 1500"),
+        (lambda: extend(model, ["a"], 1600, forbidden_pieces=[" the"]), "has to stay"),
+        (lambda: trim(model, ["a"], 100), "minimum is 358"),
+        (lambda: trim(model, ["a"], 2000), "extend"),
+        (lambda: trim("openai-community/gpt2", None, 1000), "BPE tokenizer"),
+        (lambda: extend("google-bert/bert-base-uncased", ["a"], 40_000), "WordPiece tokenizer"),
+        (lambda: train(["a"], like=t5, preset="masked"), "drop preset"),
+    ]:
+        with pytest.raises(UnigramError, match=message):
+            call()
+
+
+@pytest.mark.parametrize("command", ["trim", "extend"])
+def test_t5_gives_the_same_logits(cli, t5, corpus, foreign, tmp_path, command):
+    torch = pytest.importorskip("torch")
+    (tmp_path / "xx.txt").write_text("\n".join(foreign), "utf-8")
+    data, size = (corpus, 4000) if command == "trim" else (tmp_path / "xx.txt", 32_400)
+    name, text = "google-t5/t5-small", "the object is <extra_id_0> in a class"
+    assert cli(command, name, data, "--vocab-size", size, "--model", name, "-o", tmp_path / "out")[0] == 0
+    ids = t5.vocabulary.ids_in(load(tmp_path / "out").vocabulary)
+
+    def logits(source):
+        inputs = transformers.AutoTokenizer.from_pretrained(source)(text, return_tensors="pt")
+        network = transformers.AutoModelForSeq2SeqLM.from_pretrained(source)
+        return network(**inputs, labels=inputs.input_ids).logits
+
+    carried = logits(tmp_path / "out")
+    assert carried.shape[-1] == size
+    assert torch.allclose(carried[..., list(ids.values())], logits(name)[..., list(ids)], atol=1e-3)
+
+
+@pytest.mark.parametrize("tied", [True, False])
+@pytest.mark.parametrize("architecture", ["XLMRobertaForMaskedLM", "BartForConditionalGeneration", "GPT2LMHeadModel"])
+def test_rows_biases_and_config_ids_are_carried(english, foreign, tmp_path, architecture, tied):
+    torch = pytest.importorskip("torch")
+    old = train(english, vocab_size=900, preset="t5")
+    new = extend(trim(old, english, 700), english + foreign, 900)
+    kind = getattr(transformers, architecture)
+    small = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "decoder_layers": 1}
+    ids = {"pad_token_id": 0, "bos_token_id": 899, "eos_token_id": 1}
+    network = kind(kind.config_class(vocab_size=900, tie_word_embeddings=tied, **small, **ids)).eval()
+    for tensor in network.state_dict().values():
+        tensor.normal_(std=0.3)
+    source = {name: tensor.clone() for name, tensor in network.state_dict().items()}
+    carry_model(network, old, new).save_pretrained(tmp_path)
+    carried, id_map = kind.from_pretrained(tmp_path), old.vocabulary.ids_in(new.vocabulary)
+
+    assert all(torch.equal(tensor, source[name]) for name, tensor in network.state_dict().items())
+    assert carried.config.bos_token_id == new.get_vocab()["<extra_id_0>"] == 699
+    before = network(torch.tensor([old.encode(" the<extra_id_3> a")])).logits
+    after = carried(torch.tensor([new.encode(" the<extra_id_3> a")])).logits
+    assert torch.allclose(after[..., list(id_map.values())], before[..., list(id_map)], atol=1e-4)
+    fresh = next(n for n in range(900) if n not in id_map.values())
+    assert torch.allclose(after[..., fresh], before[..., old.encode(new.pieces[fresh])].mean(-1), atol=1e-4)

@@ -1,0 +1,103 @@
+"""Seeding, EM and the pruning loss, against enumeration."""
+
+import math
+from collections import Counter
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from oracles import LOWEST, expected_counts, log_likelihood
+
+from hf_unigram.lattice.ragged import Ragged
+from hf_unigram.lattice.symbols import to_symbols
+from hf_unigram.options import ExtendOptions
+from hf_unigram.training.candidates import Candidates
+from hf_unigram.training.em import Expecter
+from hf_unigram.training.seeding import find_seeds
+from hf_unigram.training.text import Weighted
+
+word_counts = st.dictionaries(st.text("ab語", min_size=1, max_size=8), st.integers(1, 50), min_size=1)
+vocabularies = st.dictionaries(st.text("ab語", min_size=2, max_size=4), st.floats(-9, -2), max_size=12).map(
+    lambda longer: {"a": -2.0, "b": -3.0, "語": -4.0} | longer
+)
+
+
+def weighted(counts):
+    words = to_symbols(Ragged.from_strings(list(counts)))
+    return Weighted(words, np.array(list(counts.values()), float), ord(max("".join(counts))))
+
+
+def expecter(counts, pieces):
+    text = weighted(counts)
+    return Expecter(Candidates.from_list(list(pieces), text).lattice, text.counts, 1)
+
+
+def expect(counts, scores):
+    return expecter(counts, scores).expect(np.exp(list(scores.values())))
+
+
+@given(word_counts, vocabularies)
+def test_expected_counts_equal_enumeration(counts, scores):
+    result, exact = expect(counts, scores), expected_counts(counts, scores)
+    assert result.counts == pytest.approx([exact[piece] for piece in scores], abs=1e-5)
+    assert result.log_likelihood == pytest.approx(log_likelihood(counts, scores))
+
+
+@given(word_counts, vocabularies)
+def test_em_never_lowers_the_likelihood(counts, scores):
+    em, weights, history = expecter(counts, scores), np.exp(list(scores.values())), []
+    for _ in range(6):
+        result = em.expect(weights / weights.sum())
+        weights = np.maximum(result.counts, 1e-12)
+        history.append(result.log_likelihood)
+    assert all(later >= earlier - 1e-6 for earlier, later in pairwise(history))
+
+
+@given(word_counts, vocabularies, st.randoms())
+def test_dropping_pieces_gives_the_lattice_of_the_rest(counts, scores, draw):
+    kept = {piece: score for piece, score in scores.items() if len(piece) == 1 or draw.random() < 0.5}
+    em = expecter(counts, scores)
+    em.keep(np.flatnonzero([piece in kept for piece in scores]))
+    assert em.expect(np.exp(list(kept.values()))).log_likelihood == pytest.approx(log_likelihood(counts, kept))
+
+
+def test_loss_is_the_cost_of_really_removing_the_piece():
+    counts = {"lowest": 7, "west": 3, "slow": 2, "lest": 1}
+    result = expect(counts, LOWEST)
+    for piece, loss, uses in zip(LOWEST, result.loss, result.counts, strict=True):
+        if len(piece) > 1:
+            without = {other: score for other, score in LOWEST.items() if other != piece}
+            drop = log_likelihood(counts, LOWEST) - log_likelihood(counts, without)
+            assert loss + uses == pytest.approx(drop, rel=1e-5)
+
+
+def test_unused_pieces_change_no_other_loss():
+    counts = {"lowest": 7, "west": 3}
+    padded = LOWEST | {"l" * length + "w" * more: -9.0 for length in range(2, 12) for more in range(10)}
+    assert len(padded) == len(LOWEST) + 100
+    assert list(expect(counts, padded).loss[: len(LOWEST)]) == list(expect(counts, LOWEST).loss)
+
+
+def test_a_long_word_does_not_underflow():
+    result = expect({"ab" * 500: 1}, {"a": -30.0, "b": -30.0, "ab": -60.0})
+    assert result.log_likelihood == pytest.approx(500 * (math.log(2) - 60))
+    assert result.counts == pytest.approx([250, 250, 250])
+
+
+@given(word_counts, st.integers(1, 6), st.booleans())
+def test_seeds_are_substrings_with_their_weighted_counts(counts, length, exhaustive):
+    exact = Counter()
+    for word, count in counts.items():
+        for start in range(len(word)):
+            for end in range(start + 1, min(start + length, len(word)) + 1):
+                exact[word[start:end]] += count
+    text = weighted(counts)
+    seeds = find_seeds(text, 10**6, 10**6 * exhaustive, ExtendOptions(max_piece_length=length))
+    found = dict(zip(seeds.spell(np.arange(len(seeds))), seeds.occurrences, strict=True))
+    assert found == exact if exhaustive else found.items() <= exact.items()
+    assert {word for word, count in counts.items() if count > 1 and len(word) <= length} <= found.keys()
+    by_trie = Candidates.from_list(list(found), text)
+    assert all(map(np.array_equal, seeds.lattice.arrays, by_trie.lattice.arrays))
+    assert np.array_equal(seeds.occurrences, by_trie.occurrences)
