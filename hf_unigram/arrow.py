@@ -36,7 +36,7 @@ class Batch:
 def is_instance(value: object, module: str, *classes: str) -> bool:
     """`isinstance` with no import: whoever has such an object has imported its module."""
     loaded = sys.modules.get(module)
-    return bool(loaded) and isinstance(value, tuple(getattr(loaded, name) for name in classes))
+    return bool(loaded) and isinstance(value, tuple(getattr(loaded, name, ()) for name in classes))
 
 
 def is_arrow(value: object) -> bool:

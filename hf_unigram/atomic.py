@@ -56,6 +56,9 @@ def staged_folder(path: StrPath) -> Iterator[Path]:
 @contextmanager
 def staged_file(path: StrPath) -> Iterator[Path]:
     """Yields a place to write to, which becomes `path` if all goes well."""
+    if Path(path).is_char_device() or Path(path).is_fifo() or str(path).startswith("/dev/std"):
+        yield Path(path)  # such as /dev/null, which must not be replaced
+        return
     check_writable(path, folder=False)
     with staged_folder(Path(path).parent) as stage:
         yield stage / Path(path).name

@@ -13,7 +13,8 @@ MINIMUM = 300_000_000
 _RESERVED = 240_000_000  # Python, Numba, Arrow and blocks of text on their way
 _BYTES_A_POSITION = 42  # text, lattice and sorted suffixes, and two threads' searches
 _BYTES_A_SEARCH = 13  # for each position, in each thread that searches for substrings
-_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_OWN_GROUPS = Path("/proc/self/cgroup")
+_CGROUP_LIMITS = ("/sys/fs/cgroup{}/memory.max", "/sys/fs/cgroup/memory{}/memory.limit_in_bytes")
 
 
 @dataclass(frozen=True)
@@ -49,11 +50,15 @@ class Budget:
 
 
 def machine_memory() -> int:
-    """Physical memory, or the container's limit if that is lower."""
+    """Physical memory, or the limit of a container or batch job if that is lower."""
     limits = [1 << 62]
     if hasattr(os, "sysconf"):
         limits.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
-    for path in _CGROUP_LIMITS:
-        with contextlib.suppress(OSError, ValueError):  # absent, or "max"
-            limits.append(int(Path(path).read_text()))
+    groups = [Path("/")]
+    with contextlib.suppress(OSError):
+        groups += [Path(line.split(":", 2)[2]) for line in _OWN_GROUPS.read_text().splitlines()]
+    for group in {outer for inner in groups for outer in (inner, *inner.parents)}:
+        for pattern in _CGROUP_LIMITS:
+            with contextlib.suppress(OSError, ValueError):  # absent, or "max"
+                limits.append(int(Path(pattern.format(group)).read_text()))
     return min(limits)

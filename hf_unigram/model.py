@@ -220,7 +220,8 @@ class UnigramModel:
     def encoder(self) -> "Encoder":
         from hf_unigram.runtime.encoder import Encoder
 
-        return Encoder(self.vocabulary)
+        plain = self.config.get("split_special_tokens")
+        return Encoder(self.vocabulary.without_special_tokens() if plain else self.vocabulary)
 
     @cached_property
     def _decoders(self) -> dict[bool, "Decoder"]:

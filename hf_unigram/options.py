@@ -59,7 +59,8 @@ def _checked(spec: Field[Any], value: Any) -> Any:
             raise WrongTypeError(f"{spec.name} must be a list of strings, none empty")
         if re.search("[\0\ud800-\udfff]", "".join(items)):
             raise UnigramError(f"{spec.name} cannot hold NUL or a lone surrogate")
-        return tuple(dict.fromkeys(items))
+        # A set's order changes from run to run, and ids must not.
+        return tuple(sorted(items) if isinstance(value, set | frozenset) else dict.fromkeys(items))
     elif kind in (bool, str) and not isinstance(value, kind):
         raise WrongTypeError(f"{spec.name} must be a {kind.__name__}, not {value!r}")
     return value

@@ -74,14 +74,17 @@ def check_special_tokens(tokens: Iterable[str]) -> None:
 def tokenizer_json(
     stages: Json, vocab: list[list[object]], special_ids: list[int], *, unk_id: int
 ) -> Json:
+    """The keys are in tokenizers' own order, so that loading and saving changes no byte."""
     return {
         "version": "1.0",
         "truncation": None,
         "padding": None,
         "added_tokens": [special_token(number, str(vocab[number][0])) for number in special_ids],
-        **stages,
+        "normalizer": stages["normalizer"],
+        "pre_tokenizer": stages["pre_tokenizer"],
         "post_processor": None,
-        "model": {"type": "Unigram", "unk_id": unk_id, "byte_fallback": True, "vocab": vocab},
+        "decoder": stages["decoder"],
+        "model": {"type": "Unigram", "unk_id": unk_id, "vocab": vocab, "byte_fallback": True},
     }
 
 
@@ -102,8 +105,8 @@ def _templates(preset: Preset, first: list[str]) -> Json:
         "single": template(preset.single),
         "pair": template(preset.pair),
         "special_tokens": {
-            token: {"id": token, "ids": [number], "tokens": [token]}
-            for number, token in enumerate(first)
+            token: {"id": token, "ids": [first.index(token)], "tokens": [token]}
+            for token in sorted(first)
             if token in preset.pair.split()
         },
     }

@@ -1,13 +1,15 @@
 """Running kernels side by side. Pools are made per call, so forked workers inherit none."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+_worker = threading.local()
 
 
 def available_cores() -> int:
@@ -23,7 +25,10 @@ def thread_map(
     if threads == 1:
         yield from map(function, items)
         return
-    pool = ThreadPoolExecutor(threads)
+    cancelled = threading.Event()
+    pool = ThreadPoolExecutor(
+        threads, initializer=setattr, initargs=(_worker, "cancelled", cancelled)
+    )
     try:
         running: deque[Future[Result]] = deque()
         for item in items:
@@ -33,7 +38,14 @@ def thread_map(
         while running:
             yield running.popleft().result()
     finally:
+        cancelled.set()
         pool.shutdown(cancel_futures=True)
+
+
+def check_cancelled() -> None:
+    """Lets a long task end early, once nobody waits for it. Only the main thread sees Ctrl-C."""
+    if hasattr(_worker, "cancelled") and _worker.cancelled.is_set():
+        raise CancelledError
 
 
 def thread_each(function: Callable[[Item], object], items: Iterable[Item], threads: int) -> None:

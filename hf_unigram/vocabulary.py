@@ -153,6 +153,13 @@ class Vocabulary:
                 step[role] = list(new(step[role][0]))
         return Vocabulary(spec)
 
+    def without_special_tokens(self) -> "Vocabulary":
+        """For encoding with `split_special_tokens`: text that spells one is plain text."""
+        others = [token for token in self.added if not token["special"]]
+        plain = Vocabulary(self.spec | {"added_tokens": others})
+        plain.reserved_ids, plain.stock_scores = self.reserved_ids, self.stock_scores
+        return plain
+
     def with_special_tokens(self, tokens: Iterable[str]) -> "Vocabulary":
         """With more special tokens, after all others. A learned piece becomes special in place."""
         known = {token["content"] for token in self.added}

@@ -15,12 +15,14 @@ BAR, GROUP, TOP, WIDTH = 13, 36, 62, 270
 def panel(left: int, title: str, values: dict[tuple[str, str], float], form: str) -> Iterator[str]:
     yield f'<text x="{left}" y="46" font-weight="bold">{title}</text>'
     for row, corpus in enumerate(SIZES):
-        yield f'<text x="{left + 50}" y="{TOP + row * GROUP + 17}" text-anchor="end">{corpus}</text>'
+        top = TOP + row * GROUP
+        yield f'<text x="{left + 50}" y="{top + 17}" text-anchor="end">{corpus}</text>'
         for place, (peer, colour) in enumerate(COLOURS.items()):
-            value, y = values[peer, corpus], TOP + row * GROUP + place * (BAR + 1)
+            value, y = values[peer, corpus], top + place * (BAR + 1)
             width = max(1, round(WIDTH * value / max(values.values())))
             yield f'<rect x="{left + 58}" y="{y}" width="{width}" height="{BAR}" fill="{colour}"/>'
-            yield f'<text x="{left + 63 + width}" y="{y + 11}" font-size="11">{form.format(value)}</text>'
+            label = form.format(value)
+            yield f'<text x="{left + 63 + width}" y="{y + 11}" font-size="11">{label}</text>'
 
 
 def column(table: str, name: str, pattern: str) -> dict[tuple[str, str], float]:
@@ -30,14 +32,22 @@ def column(table: str, name: str, pattern: str) -> dict[tuple[str, str], float]:
 
 def main() -> None:
     parts = [
-        '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 800 285" font-family="sans-serif" font-size="13" fill="#1c2330">',
+        '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 800 285" '
+        'font-family="sans-serif" font-size="13" fill="#1c2330">',
         '<rect width="800" height="285" fill="#fff"/>',
         *(
             f'<text x="{10 + 170 * place}" y="20" fill="{colour}">■ against {peer}</text>'
             for place, (peer, colour) in enumerate(COLOURS.items())
         ),
-        *panel(10, "Training: times as fast", column("training", "Times as fast", r"[\d.]+"), "{:.0f}×"),
-        *panel(410, "Held-out text: more bytes a token", column("quality", "Bytes a token", r"\((.*)%"), "{:+.1f}%"),
+        *panel(
+            10, "Training: times as fast", column("training", "Times as fast", r"[\d.]+"), "{:.0f}×"
+        ),
+        *panel(
+            410,
+            "Held-out text: more bytes a token",
+            column("quality", "Bytes a token", r"\((.*)%"),
+            "{:+.1f}%",
+        ),
         "</svg>\n",
     ]
     (DOCS / "chart.svg").write_text("\n".join(parts), "utf-8")

@@ -1,6 +1,6 @@
 """Load our files in other runtimes, compare ids, and write the table in docs/compatibility.md.
 
-DATA is the benchmark's folder. The runtimes are installed into a temporary folder, with pip and npm.
+DATA is the benchmark's folder. pip and npm install the runtimes into a temporary folder.
 """
 
 import argparse
@@ -14,8 +14,21 @@ from suites.tables import Row, write_row
 
 import hf_unigram
 
-PIPELINES = {"lossless": {}, "prefix space": {"prefix_space": True}, "sentencepiece": {"pipeline": "sentencepiece"}}
-AWKWARD = ["", " red", "red  fox\n\tr ", "a▁b", "<0x41>", "a</s>b <sep>", "ﬁ Ａ", *("n" + "o" * k for k in range(41))]
+PIPELINES = {
+    "lossless": {},
+    "prefix space": {"prefix_space": True},
+    "sentencepiece": {"pipeline": "sentencepiece"},
+}
+AWKWARD = [
+    "",
+    " red",
+    "red  fox\n\tr ",
+    "a▁b",
+    "<0x41>",
+    "a</s>b <sep>",
+    "ﬁ Ａ",
+    *("n" + "o" * k for k in range(41)),
+]
 NEED_BYTES = ["☃", "a\0b", "🦜 ꙮꙮ"]
 _PYTHON = "import json, sys; texts = json.load(sys.stdin); {}; print(json.dumps(ids))"
 RUNTIMES = {
@@ -24,7 +37,8 @@ RUNTIMES = {
         "ids = [list(e.ids) for e in t.encode_batch(texts)]"
     ),
     "transformers==4.57.6": _PYTHON.format(
-        "from transformers import AutoTokenizer; ids = AutoTokenizer.from_pretrained('.')(texts).input_ids"
+        "from transformers import AutoTokenizer; "
+        "ids = AutoTokenizer.from_pretrained('.')(texts).input_ids"
     ),
     "@huggingface/tokenizers@0.2.0": """
         import { Tokenizer } from "@huggingface/tokenizers";
@@ -49,14 +63,24 @@ def install(package: str, scratch: Path) -> list[str]:
 
 def compare(command: list[str], folder: Path, texts: list[str]) -> str:
     model = hf_unigram.load(folder)
-    run = subprocess.run(command, cwd=folder, input=json.dumps(texts), capture_output=True, text=True)
+    run = subprocess.run(
+        command, cwd=folder, input=json.dumps(texts), capture_output=True, text=True
+    )
     if run.returncode:
         print(run.stderr, file=sys.stderr)
         return "does not load"
-    pairs = zip(model.encode_batch(texts, add_special_tokens=True), json.loads(run.stdout), strict=True)
+    pairs = zip(
+        model.encode_batch(texts, add_special_tokens=True), json.loads(run.stdout), strict=True
+    )
     differing = [ours for ours, theirs in pairs if ours != theirs]
-    with_bytes = sum(not set(ids).isdisjoint(model.vocabulary.byte_ids.values()) for ids in differing)
-    return f"{len(differing)} differ, {with_bytes} of them with byte pieces" if differing else "same ids"
+    with_bytes = sum(
+        not set(ids).isdisjoint(model.vocabulary.byte_ids.values()) for ids in differing
+    )
+    return (
+        f"{len(differing)} differ, {with_bytes} of them with byte pieces"
+        if differing
+        else "same ids"
+    )
 
 
 def main() -> None:
@@ -68,7 +92,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         for label, options in PIPELINES.items():
-            hf_unigram.train(counts, preset="t5", special_tokens=["<sep>"], **options).save_pretrained(scratch / label)
+            hf_unigram.train(
+                counts, preset="t5", special_tokens=["<sep>"], **options
+            ).save_pretrained(scratch / label)
         for package, program in RUNTIMES.items():
             command = [*install(package, scratch), program]
             found = {label: compare(command, scratch / label, texts) for label in PIPELINES}

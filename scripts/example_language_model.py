@@ -28,12 +28,21 @@ def main() -> None:
     blocks = hf_unigram.tokenize_dataset(dataset, unigram, block_size=BLOCK_SIZE, alpha=given.alpha)
 
     tokenizer = unigram.to_transformers()
-    ids = {name: getattr(tokenizer, name) for name in ("bos_token_id", "eos_token_id", "pad_token_id")}
-    config = transformers.GPT2Config(vocab_size=len(tokenizer), n_positions=BLOCK_SIZE, n_embd=64, n_layer=2, n_head=2, **ids)
+    ids = {
+        name: getattr(tokenizer, name) for name in ("bos_token_id", "eos_token_id", "pad_token_id")
+    }
+    config = transformers.GPT2Config(
+        vocab_size=len(tokenizer), n_positions=BLOCK_SIZE, n_embd=64, n_layer=2, n_head=2, **ids
+    )
     trainer = transformers.Trainer(
         model=transformers.GPT2LMHeadModel(config),
         args=transformers.TrainingArguments(
-            given.output, max_steps=given.steps, learning_rate=2e-3, dataloader_num_workers=WORKERS, save_strategy="no", report_to="none"
+            given.output,
+            max_steps=given.steps,
+            learning_rate=2e-3,
+            dataloader_num_workers=WORKERS,
+            save_strategy="no",
+            report_to="none",
         ),
         train_dataset=blocks,
         data_collator=transformers.DataCollatorForLanguageModeling(tokenizer, mlm=False),

@@ -18,7 +18,12 @@ import hf_unigram  # noqa: E402
 from hf_unigram.cli.main import run  # noqa: E402
 
 settings.register_profile(
-    "quick", derandomize=True, deadline=None, database=None, max_examples=150, suppress_health_check=list(HealthCheck)
+    "quick",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=150,
+    suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("quick")
 
@@ -33,7 +38,10 @@ def english():
 def foreign():
     """A made-up language of stems and endings, in Cyrillic and kana."""
     draw = random.Random(0)
-    stems = ["".join(draw.choices("бвгджзклмнаеиоуыかきくけこ", k=draw.randint(2, 6))) for _ in range(400)]
+    stems = [
+        "".join(draw.choices("бвгджзклмнаеиоуыかきくけこ", k=draw.randint(2, 6)))
+        for _ in range(400)
+    ]
     endings = ["", "", "ами", "ов", "ться", "ます"]
     weights = [1 / rank for rank in range(1, 401)]
     return [

@@ -14,7 +14,11 @@ class Hub(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.environment = os.environ | {"HF_ENDPOINT": self.url, "HF_TOKEN": TOKEN, "HF_HUB_DISABLE_XET": "1"}
+        self.environment = os.environ | {
+            "HF_ENDPOINT": self.url,
+            "HF_TOKEN": TOKEN,
+            "HF_HUB_DISABLE_XET": "1",
+        }
         self.private = None  # until the one repository exists
         self.branches = {"main": {}}
         self.failing_commits = False
@@ -35,12 +39,16 @@ class Hub(ThreadingHTTPServer):
                 self.private = bool(asked.get("private")) or asked.get("visibility") == "private"
             return status, {"url": f"{self.url}/me/{asked['name']}"}
         if "/resolve/" in path:
-            return (200, self.branches[verb][branch]) if branch in self.branches[verb] else (404, {})
+            return (
+                (200, self.branches[verb][branch]) if branch in self.branches[verb] else (404, {})
+            )
         if verb == "branch":
             self.branches.setdefault(branch, dict(self.branches["main"]))
         elif verb == "preupload":
             regular = {"uploadMode": "regular", "shouldIgnore": False}
-            return 200, {"files": [{"path": f["path"], **regular} for f in json.loads(body)["files"]]}
+            return 200, {
+                "files": [{"path": f["path"], **regular} for f in json.loads(body)["files"]]
+            }
         elif verb == "commit":
             return (503, {}) if self.failing_commits else self._commit(branch, body)
         return 200, {"id": "me/tok", "private": self.private}
@@ -48,7 +56,9 @@ class Hub(ThreadingHTTPServer):
     def _commit(self, branch, body):
         for item in map(json.loads, body.splitlines()):
             if item["key"] == "file":
-                self.branches[branch][item["value"]["path"]] = base64.b64decode(item["value"]["content"])
+                self.branches[branch][item["value"]["path"]] = base64.b64decode(
+                    item["value"]["content"]
+                )
         return 200, {"commitUrl": f"{self.url}/me/tok/commit/{'0' * 40}", "commitOid": "0" * 40}
 
 

@@ -10,14 +10,39 @@ COMMAND = [sys.executable, "-m", "hf_unigram"]
 LOWEST = {
     piece: math.log(probability)
     for piece, probability in {
-        **{"low": 0.10, "lo": 0.05, "l": 0.02, "o": 0.03, "w": 0.04, "est": 0.08, "es": 0.02},
-        **{"e": 0.06, "s": 0.05, "t": 0.05, "lowest": 0.01, "west": 0.02},
+        "low": 0.10,
+        "lo": 0.05,
+        "l": 0.02,
+        "o": 0.03,
+        "w": 0.04,
+        "est": 0.08,
+        "es": 0.02,
+        "e": 0.06,
+        "s": 0.05,
+        "t": 0.05,
+        "lowest": 0.01,
+        "west": 0.02,
     }.items()
 }
 _AWKWARD = [
     *(" ", "  ", "\n", "\r\n", "\t", "\0", "▁", "\xa0", "\u3000", "\u200d", "\ufeff", "\x01"),
     *("<s>", "</s>", "<unk>", "<pad>", "<mask>", "<extra_id_1>", "<0x41>", "<0xe2>", "<", ">"),
-    *("the", " the", "object", "ooooo", "===", "é", "e\u0301", "ﬁ", "Ａ", "…", "ｶﾞ", "ㄱㅏ", "☃", "🦜"),
+    *(
+        "the",
+        " the",
+        "object",
+        "ooooo",
+        "===",
+        "é",
+        "e\u0301",
+        "ﬁ",
+        "Ａ",
+        "…",
+        "ｶﾞ",
+        "ㄱㅏ",
+        "☃",
+        "🦜",
+    ),
 ]
 any_text = st.lists(st.sampled_from(_AWKWARD) | st.text(max_size=6), max_size=12).map("".join)
 
@@ -40,7 +65,9 @@ def distribution(word, scores, alpha=1.0):
 
 
 def log_likelihood(counts, scores):
-    return sum(count * math.log(sum(weighed(word, scores).values())) for word, count in counts.items())
+    return sum(
+        count * math.log(sum(weighed(word, scores).values())) for word, count in counts.items()
+    )
 
 
 def expected_counts(counts, scores):

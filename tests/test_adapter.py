@@ -8,14 +8,27 @@ from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 from hf_unigram import UnigramTokenizerFast, train
 
-TEXTS = ["The objects  were ☃☃ returned</s> twice.", "A dictionary", "", "ﬁnal exceptions, <unk> ok"]
+TEXTS = [
+    "The objects  were ☃☃ returned</s> twice.",
+    "A dictionary",
+    "",
+    "ﬁnal exceptions, <unk> ok",
+]
 PAIRS = ["Another statement here", "x", "y z", " the end "]
-ASKED = {"return_offsets_mapping": True, "return_special_tokens_mask": True, "return_token_type_ids": True}
+ASKED = {
+    "return_offsets_mapping": True,
+    "return_special_tokens_mask": True,
+    "return_token_type_ids": True,
+}
 
 
 @pytest.fixture(scope="module", params=["masked", "t5"])
 def tokenizer_model(request, english):
-    return request.getfixturevalue("t5") if request.param == "t5" else train(english, vocab_size=1200, preset="masked")
+    return (
+        request.getfixturevalue("t5")
+        if request.param == "t5"
+        else train(english, vocab_size=1200, preset="masked")
+    )
 
 
 @pytest.mark.parametrize(
@@ -25,8 +38,25 @@ def tokenizer_model(request, english):
         ((TEXTS,), {"padding": True, "padding_side": "left", "pad_to_multiple_of": 4}),
         ((TEXTS, PAIRS), {"padding": "max_length", "max_length": 14, "truncation": True}),
         ((TEXTS, PAIRS), {"add_special_tokens": False}),
-        ((TEXTS,), {"max_length": 7, "truncation": True, "stride": 2, "return_overflowing_tokens": True, "padding": True}),
-        ((PAIRS, TEXTS), {"max_length": 16, "truncation": "only_second", "stride": 1, "return_overflowing_tokens": True}),
+        (
+            (TEXTS,),
+            {
+                "max_length": 7,
+                "truncation": True,
+                "stride": 2,
+                "return_overflowing_tokens": True,
+                "padding": True,
+            },
+        ),
+        (
+            (PAIRS, TEXTS),
+            {
+                "max_length": 16,
+                "truncation": "only_second",
+                "stride": 1,
+                "return_overflowing_tokens": True,
+            },
+        ),
         (([text.split() for text in PAIRS],), {"is_split_into_words": True}),
         ((PAIRS[0].split(), TEXTS[1].split()), {"is_split_into_words": True}),
         ((TEXTS[:2],), {"split_special_tokens": True}),
@@ -34,14 +64,19 @@ def tokenizer_model(request, english):
 )
 def test_sampling_the_one_best_equals_stock_in_every_field(tokenizer_model, inputs, settings):
     stock = tokenizer_model.to_transformers()(*inputs, **settings, **ASKED)
-    sampled = tokenizer_model.to_transformers().enable_sampling(nbest_size=1)(*inputs, **settings, **ASKED)
+    sampled = tokenizer_model.to_transformers().enable_sampling(nbest_size=1)(
+        *inputs, **settings, **ASKED
+    )
     assert dict(sampled) == dict(stock)
     for ours, theirs in zip(sampled.encodings, stock.encodings, strict=True):
         assert (ours.word_ids, ours.sequence_ids) == (theirs.word_ids, theirs.sequence_ids)
 
 
 def test_sampled_offsets_and_words_match_the_text(model):
-    tokenizer, text = model.to_transformers().enable_sampling(0.0, seed=1), "Returned objects are dictionaries"
+    tokenizer, text = (
+        model.to_transformers().enable_sampling(0.0, seed=1),
+        "Returned objects are dictionaries",
+    )
     encoded = tokenizer(text, return_offsets_mapping=True)
     assert encoded.input_ids != model.encode(text)
     assert [text[start:end] for start, end in encoded.offset_mapping] == encoded.tokens()
@@ -58,11 +93,18 @@ def test_sampling_is_off_until_asked_and_survives_copies(model):
     plain = Hasher.hash(tokenizer)
     assert len(draws(tokenizer)) == 1
     tokenizer.sp_model_kwargs = {"enable_sampling": True, "alpha": 0.1, "nbest_size": -1}
-    for other in (tokenizer, pickle.loads(pickle.dumps(tokenizer)), copy.deepcopy(tokenizer), copy.copy(tokenizer)):
+    for other in (
+        tokenizer,
+        pickle.loads(pickle.dumps(tokenizer)),
+        copy.deepcopy(tokenizer),
+        copy.copy(tokenizer),
+    ):
         assert len(draws(other)) > 5
     assert len({plain, Hasher.hash(tokenizer), Hasher.hash(tokenizer)}) == 3
     assert len(draws(tokenizer.disable_sampling())) == 1
-    assert draws(tokenizer.enable_sampling(seed=4)) == draws(model.to_transformers().enable_sampling(seed=4))
+    assert draws(tokenizer.enable_sampling(seed=4)) == draws(
+        model.to_transformers().enable_sampling(seed=4)
+    )
 
 
 def test_tokens_added_while_sampling(model):
@@ -77,13 +119,17 @@ def test_what_it_saves_is_stock(english, tmp_path):
     tokenizer = model.to_transformers(sp_model_kwargs={"enable_sampling": True})
     tokenizer(TEXTS, truncation=True, max_length=3, padding=True)
     tokenizer.save_pretrained(tmp_path)
-    spec, config = ((tmp_path / name).read_text("utf-8") for name in ("tokenizer.json", "tokenizer_config.json"))
+    spec, config = (
+        (tmp_path / name).read_text("utf-8") for name in ("tokenizer.json", "tokenizer_config.json")
+    )
     assert json.loads(spec)["truncation"] is json.loads(spec)["padding"] is None
     assert "sampl" not in config and "Unigram" not in config and "extra_special" not in config
     auto = AutoTokenizer.from_pretrained(tmp_path)
     assert type(auto) is PreTrainedTokenizerFast and "<sep>" in auto.all_special_tokens
     assert auto(TEXTS).input_ids == model.encode_batch(TEXTS)
-    again = UnigramTokenizerFast.from_pretrained(tmp_path, sp_model_kwargs={"enable_sampling": True})
+    again = UnigramTokenizerFast.from_pretrained(
+        tmp_path, sp_model_kwargs={"enable_sampling": True}
+    )
     assert len(draws(again)) > 5
     assert again.decode(again.encode(TEXTS[0])) == TEXTS[0]
 
@@ -91,10 +137,13 @@ def test_what_it_saves_is_stock(english, tmp_path):
 def test_train_new_from_iterator(tokenizer_model, foreign):
     old = tokenizer_model.to_transformers()
     new = old.train_new_from_iterator(
-        [foreign[:999], foreign[999:]], 700, new_special_tokens=["<tool>"], special_tokens_map={"</s>": "<end>"}
+        [foreign[:999], foreign[999:]],
+        700,
+        new_special_tokens=["<tool>"],
+        special_tokens_map={"</s>": "<end>"},
     )
     assert len(new) == 700 and new.eos_token == "<end>"
     assert new("a").input_ids[-1] == new.eos_token_id == old.eos_token_id
     assert new.tokenize("<tool>") == ["<tool>"]
-    assert len(new.tokenize(foreign[0])) < 25
+    assert len(new.tokenize(foreign[0])) < 0.6 * len(foreign[0])
     assert ("<0x41>" in new.vocab) == ("<0x41>" in old.vocab)

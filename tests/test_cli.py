@@ -29,7 +29,14 @@ def test_count_sizes_mixing_and_piece_lists(cli, corpus, foreign, tmp_path):
     status, _, messages = cli(
         *("train", "--source", f"en={tmp_path}/en.parquet", "--source", f"xx={tmp_path}/xx.txt"),
         *("--weight", "en=1", "--weight", "xx=3", "--vocab-size", "600,900", "-o", tmp_path),
-        *("--special-token", "<a>", "--special-token", "<b>", "--required-pieces-file", tmp_path / "pieces.txt"),
+        *(
+            "--special-token",
+            "<a>",
+            "--special-token",
+            "<b>",
+            "--required-pieces-file",
+            tmp_path / "pieces.txt",
+        ),
     )
     assert status == 0 and "75.0% after mixing" in messages and "█" in messages
     assert {"<a>", "<b>", "C++", " Zanzibar"} <= set(load(tmp_path / "600").pieces)
@@ -68,7 +75,9 @@ def test_encode_and_decode_through_pipes(folder, flags):
 
 
 def test_encode_answers_each_line_as_it_comes(folder, model):
-    with subprocess.Popen([*COMMAND, "encode", folder], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        [*COMMAND, "encode", folder], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as process:
         print("the object", file=process.stdin, flush=True)
         assert list(map(int, process.stdout.readline().split())) == model.encode("the object")
 
@@ -76,7 +85,10 @@ def test_encode_answers_each_line_as_it_comes(folder, model):
 def test_encode_to_parquet_and_nbest(cli, folder, model, corpus, english, tmp_path):
     assert cli("encode", folder, corpus, "--pieces", "-o", tmp_path / "ids.parquet")[0] == 0
     columns = pq.read_table(tmp_path / "ids.parquet").to_pydict()
-    assert columns == {"input_ids": model.encode_batch(english), "pieces": list(map(model.tokenize, english))}
+    assert columns == {
+        "input_ids": model.encode_batch(english),
+        "pieces": list(map(model.tokenize, english)),
+    }
     assert cli("decode", folder, tmp_path / "ids.parquet")[1] == corpus.read_text("utf-8")
     (tmp_path / "one.txt").write_text("objects")
     best = json.loads(cli("encode", folder, tmp_path / "one.txt", "--nbest", 3)[1])
@@ -87,7 +99,9 @@ def test_encode_to_parquet_and_nbest(cli, folder, model, corpus, english, tmp_pa
 def test_explain(cli, tmp_path):
     UnigramModel.from_pieces(LOWEST).save_pretrained(tmp_path)
     out = cli("explain", tmp_path, "lowest")[1]
-    assert all(part in out for part in ("Segmentations: 12", "0.518", "-4.828", "low|est", "lo|west"))
+    assert all(
+        part in out for part in ("Segmentations: 12", "0.518", "-4.828", "low|est", "lo|west")
+    )
     assert "\x1b" not in cli("explain", tmp_path, "a\x1b[2J[red]b")[1]
 
 
@@ -102,7 +116,12 @@ def test_editing_refuses_to_replace_its_source(cli, folder):
 
 
 def imports(*arguments):
-    result = subprocess.run([sys.executable, "-X", "importtime", *COMMAND[1:], *arguments], capture_output=True, text=True, check=True)
+    result = subprocess.run(
+        [sys.executable, "-X", "importtime", *COMMAND[1:], *arguments],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
     return {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
 
 
@@ -117,14 +136,31 @@ def test_commands_import_only_what_they_need(cli, corpus, folder, tmp_path):
 def test_first_run_says_it_compiles_even_with_nowhere_to_cache(corpus, tmp_path):
     # Numba offers this variable for choosing cache locators; that one needs IPython.
     environment = os.environ | {"NUMBA_CACHE_LOCATOR_CLASSES": "IPythonCacheLocator"}
-    result = subprocess.run([*COMMAND, "count", corpus, "-o", tmp_path / "a.parquet"], env=environment, capture_output=True, text=True)
+    result = subprocess.run(
+        [*COMMAND, "count", corpus, "-o", tmp_path / "a.parquet"],
+        env=environment,
+        capture_output=True,
+        text=True,
+    )
     assert result.returncode == 0 and result.stderr.count("Compiling") == 1
 
 
 @posix_only
 def test_ctrl_c_stops_quietly(corpus, tmp_path):
-    command = [*COMMAND, "train", corpus, "--em-steps", "100", "--shrink-rate", "0.99", "-o", tmp_path / "out"]
-    with subprocess.Popen([*command, "--vocab-size", "400"], stderr=subprocess.PIPE, text=True) as process:
+    command = [
+        *COMMAND,
+        "train",
+        corpus,
+        "--em-steps",
+        "100",
+        "--shrink-rate",
+        "0.99",
+        "-o",
+        tmp_path / "out",
+    ]
+    with subprocess.Popen(
+        [*command, "--vocab-size", "400"], stderr=subprocess.PIPE, text=True
+    ) as process:
         next(line for line in process.stderr if line.startswith("Round"))
         process.send_signal(signal.SIGINT)
         assert "Traceback" not in process.stderr.read()
@@ -142,8 +178,21 @@ def test_a_full_disk_leaves_the_old_tokenizer(model, folder, tmp_path):
 
 
 def test_two_runs_at_once_leave_one_whole_tokenizer(corpus, tmp_path):
-    command = [*COMMAND, "train", corpus, "--vocab-size", "600", "--quiet", "-o", tmp_path / "out", "--preset"]
-    assert [run.wait() for run in [subprocess.Popen([*command, preset]) for preset in ("plain", "masked")]] == [0, 0]
+    command = [
+        *COMMAND,
+        "train",
+        corpus,
+        "--vocab-size",
+        "600",
+        "--quiet",
+        "-o",
+        tmp_path / "out",
+        "--preset",
+    ]
+    assert [
+        run.wait()
+        for run in [subprocess.Popen([*command, preset]) for preset in ("plain", "masked")]
+    ] == [0, 0]
     result = load(tmp_path / "out")
     assert ("<mask>" in result.pieces) == (result.record["options"]["preset"] == "masked")
     assert os.listdir(tmp_path) == ["out"] and len(os.listdir(tmp_path / "out")) == 3

@@ -19,9 +19,13 @@ from hf_unigram.corpus.tally import Counted, Tally
 from hf_unigram.lattice.ragged import Ragged
 
 
-@pytest.mark.parametrize("options", [{}, {"prefix_space": True}, {"pipeline": "sentencepiece", "preset": "t5"}])
+@pytest.mark.parametrize(
+    "options", [{}, {"prefix_space": True}, {"pipeline": "sentencepiece", "preset": "t5"}]
+)
 def test_stored_counts_merge_and_train_like_the_text(english, tmp_path, options):
-    paths = [count(part).save(tmp_path / f"{len(part)}.parquet") for part in (english[:99], english[99:])]
+    paths = [
+        count(part).save(tmp_path / f"{len(part)}.parquet") for part in (english[:99], english[99:])
+    ]
     merged = count(files=paths).save(tmp_path / "all.parquet")
     direct, stored = (train(data, vocab_size=900, **options) for data in (english, merged))
     assert (stored.vocabulary.json, stored.record) == (direct.vocabulary.json, direct.record)
@@ -29,9 +33,20 @@ def test_stored_counts_merge_and_train_like_the_text(english, tmp_path, options)
 
 def test_the_counts_file_format(tmp_path):
     table = pq.read_table(count(["a b", " b b", None]).save(tmp_path / "a.parquet"))
-    assert sorted(zip(*table.to_pydict().values(), strict=True)) == [(" b", False, 2), (" b", True, 1), ("a", True, 1)]
-    assert json.loads(table.schema.metadata[COUNTS_KEY]) == {"version": 1, "texts": 2, "bytes": 7, "null_rows": 1}
-    pq.write_table(table.replace_schema_metadata({COUNTS_KEY: '{"version": 2}'}), tmp_path / "b.parquet")
+    assert sorted(zip(*table.to_pydict().values(), strict=True)) == [
+        (" b", False, 2),
+        (" b", True, 1),
+        ("a", True, 1),
+    ]
+    assert json.loads(table.schema.metadata[COUNTS_KEY]) == {
+        "version": 1,
+        "texts": 2,
+        "bytes": 7,
+        "null_rows": 1,
+    }
+    pq.write_table(
+        table.replace_schema_metadata({COUNTS_KEY: '{"version": 2}'}), tmp_path / "b.parquet"
+    )
     with pytest.raises(UnigramError, match="upgrade"):
         count(files=tmp_path / "b.parquet")
 
@@ -39,12 +54,15 @@ def test_the_counts_file_format(tmp_path):
 def test_mixing(english, foreign):
     sources = {"en": english, "xx": foreign[:300]}
     plain, weighted, warm = (
-        train(sources=sources, vocab_size=900, **mix) for mix in ({}, {"weights": {"en": 1, "xx": 3}}, {"temperature": 2})
+        train(sources=sources, vocab_size=900, **mix)
+        for mix in ({}, {"weights": {"en": 1, "xx": 3}}, {"temperature": 2})
     )
     before, after = weighted.record["corpus"]["shares_before_and_after_mixing"]["xx"]
     assert after == pytest.approx(0.75, abs=0.002)
     expected = before**0.5 / (before**0.5 + (1 - before) ** 0.5)
-    assert warm.record["corpus"]["shares_before_and_after_mixing"]["xx"][1] == pytest.approx(expected, abs=0.002)
+    assert warm.record["corpus"]["shares_before_and_after_mixing"]["xx"][1] == pytest.approx(
+        expected, abs=0.002
+    )
     assert tokens(weighted, foreign) < tokens(warm, foreign) < tokens(plain, foreign)
     with pytest.raises(UnigramError, match="each source: en, xx"):
         train(sources=sources, weights={"en": 1})
@@ -59,15 +77,23 @@ def test_a_tally_is_exact_however_much_it_spills(budget):
         tally.add(Ragged.from_bytes(words[start : start + 5000]))
     parts = list(tally.parts())
     assert (len(parts) > 1) == (budget == 20_000)
-    found = [pair for part in parts for pair in zip(part.words.to_bytes(), part.counts.tolist(), strict=True)]
+    found = [
+        pair
+        for part in parts
+        for pair in zip(part.words.to_bytes(), part.counts.tolist(), strict=True)
+    ]
     assert sorted(found) == sorted(Counter(words).items())
 
 
 def test_the_sample_is_unbiased_and_ignores_order():
-    every = Counted(Ragged.from_bytes([b"%04d" % n for n in range(2000)]), 3000 // np.arange(1, 2001))
+    every = Counted(
+        Ragged.from_bytes([b"%04d" % n for n in range(2000)]), 3000 // np.arange(1, 2001)
+    )
     samples = [sample_words([every], 1200, seed) for seed in range(200)]
     assert {len(sample.words) for sample in samples} == {200}
-    assert np.mean([sample.counts.sum() for sample in samples]) == pytest.approx(every.counts.sum(), rel=0.01)
+    assert np.mean([sample.counts.sum() for sample in samples]) == pytest.approx(
+        every.counts.sum(), rel=0.01
+    )
     pieces = [every.select(slice(start, start + 70)).packed() for start in range(0, 2000, 70)]
     results = [sample_words(parts, 1200) for parts in ([every], pieces, pieces[::-1])]
     assert len({frozenset(zip(r.words.to_bytes(), r.counts, strict=True)) for r in results}) == 1
@@ -86,14 +112,19 @@ def test_a_tight_budget_samples_repeatably(english, model, monkeypatch):
 
 def test_the_default_budget_respects_a_container(tmp_path, monkeypatch):
     (tmp_path / "limit").write_text("800000000\n")
-    monkeypatch.setattr(memory, "_CGROUP_LIMITS", [tmp_path / "limit"])
+    monkeypatch.setattr(memory, "_CGROUP_LIMITS", [f"{tmp_path}{{}}/limit"])
     assert memory.Budget.parse(None).total == 600_000_000
 
 
 def test_a_cluster_gives_the_same_model_though_a_worker_dies(english, corpus, model, monkeypatch):
     distributed = pytest.importorskip("distributed")
     monkeypatch.setattr(cluster, "SHARD_BYTES", 20_000)
-    settings = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    settings = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+    }
     with distributed.LocalCluster(**settings) as local, distributed.Client(local) as client:
         by_address = train(files=corpus, vocab_size=1500, cluster=local.scheduler_address)
         victim, shards = next(iter(client.run(os.getpid).values())), cluster._shards

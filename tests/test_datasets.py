@@ -26,7 +26,9 @@ def dataset(english):
 @pytest.mark.parametrize("num_proc", [None, 2])
 def test_equals_the_stock_tokenizer(dataset, masked, num_proc):
     chosen = dataset.select(range(299, -1, -2))
-    result = tokenize_dataset(chosen, masked, max_length=12, return_attention_mask=True, num_proc=num_proc, batch_size=40)
+    result = tokenize_dataset(
+        chosen, masked, max_length=12, return_attention_mask=True, num_proc=num_proc, batch_size=40
+    )
     stock = masked.to_transformers()(chosen["text"][:], truncation=True, max_length=12)
     assert result.to_dict() == chosen.to_dict() | dict(stock)
     assert result.features["label"] == dataset.features["label"]
@@ -58,17 +60,21 @@ def test_overflow_rows_stay_aligned(dataset, masked):
 def test_packing_loses_only_the_last_short_block(dataset, model, options):
     ids = [n for row in model.encode_batch(dataset["text"]) if row is not None for n in [*row, 3]]
     expected = [ids[start : start + 50] for start in range(0, len(ids) - 49, 50)]
-    assert tokenize_dataset(dataset, model, block_size=50, **options).to_dict() == {"input_ids": expected}
-    stream = tokenize_dataset(dataset.to_iterable_dataset(), model, block_size=50, **options)
-    for _ in range(2):
-        assert list(stream) == [{"input_ids": block} for block in expected]
+    assert tokenize_dataset(dataset, model, block_size=50, **options).to_dict() == {
+        "input_ids": expected
+    }
+    for source in (dataset.to_iterable_dataset(), dataset.to_iterable_dataset().map(dict)):
+        stream = tokenize_dataset(source, model, block_size=50, **options)
+        assert list(stream) == list(stream) == [{"input_ids": block} for block in expected]
 
 
 def test_cache_hits_only_when_nothing_changed(dataset, model, masked, tmp_path):
     dataset.save_to_disk(tmp_path)
 
     def cache_file(model=model, **options):
-        return tokenize_dataset(datasets.load_from_disk(tmp_path), model, **options).cache_files[0]["filename"]
+        return tokenize_dataset(datasets.load_from_disk(tmp_path), model, **options).cache_files[0][
+            "filename"
+        ]
 
     assert cache_file() == cache_file(pickle.loads(pickle.dumps(model)), threads=1)
     assert cache_file(alpha=0.1, seed=1) == cache_file(alpha=0.1, seed=1)
@@ -80,7 +86,10 @@ def test_cache_hits_only_when_nothing_changed(dataset, model, masked, tmp_path):
 def test_seeded_draws_ignore_batches_and_processes(dataset, model):
     expected = model.sample_batch(dataset["text"], 0.1, seed=5)
     for options in ({"batch_size": 11}, {"num_proc": 2}):
-        assert tokenize_dataset(dataset, model, alpha=0.1, seed=5, **options)["input_ids"][:] == expected
+        assert (
+            tokenize_dataset(dataset, model, alpha=0.1, seed=5, **options)["input_ids"][:]
+            == expected
+        )
 
 
 def test_each_epoch_draws_anew(dataset, model):
@@ -92,6 +101,20 @@ def test_each_epoch_draws_anew(dataset, model):
         assert model.decode_batch(first) == model.decode_batch(second) == texts["text"][:]
 
 
+def test_a_live_tokenizers_settings_hold(model):
+    dataset = Dataset.from_dict(
+        {"text": ["the objects</s> are returned"] * 9, "attention_mask": [[1]] * 9}
+    )
+    stock = model.to_transformers(split_special_tokens=True, truncation_side="left")
+    expected = stock(dataset["text"][:], truncation=True, max_length=7).input_ids
+    assert tokenize_dataset(dataset, stock, max_length=7).to_dict() == {
+        "text": dataset["text"][:],
+        "input_ids": expected,
+    }
+    sampled = tokenize_dataset(dataset, model.to_transformers().enable_sampling(seed=2))
+    assert sampled["input_ids"][:] == model.sample_batch(dataset["text"], seed=2)
+
+
 def test_the_batch_function_takes_any_table(model):
     function = pickle.loads(pickle.dumps(BatchTokenizer(model, "body")))
     columns, expected = {"body": ["red fox", "the"]}, model.encode_batch(["red fox", "the"])
@@ -101,7 +124,9 @@ def test_the_batch_function_takes_any_table(model):
     assert list(function(pd.DataFrame(columns))["input_ids"].explode()) == list(chain(*expected))
     assert Dataset.from_dict(columns).map(function, batched=True)["input_ids"][:] == expected
     assert Hasher.hash(BatchTokenizer(model)) == Hasher.hash(BatchTokenizer(model))
-    assert Hasher.hash(BatchTokenizer(model, alpha=1)) != Hasher.hash(BatchTokenizer(model, alpha=1))
+    assert Hasher.hash(BatchTokenizer(model, alpha=1)) != Hasher.hash(
+        BatchTokenizer(model, alpha=1)
+    )
 
 
 @pytest.mark.parametrize(

@@ -15,11 +15,25 @@ from hf_unigram.options import TrainOptions
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"(?<!<!-- not run -->\n)```(python|sh)\n(.*?)```", re.DOTALL)
-LAYERS = ["cli", "evaluation", "integrations", "training", "corpus", "formats", "model", "runtime", "lattice"]
+LAYERS = [
+    "cli",
+    "evaluation",
+    "integrations",
+    "training",
+    "corpus",
+    "formats",
+    "model",
+    "runtime",
+    "lattice",
+]
 
 
 @pytest.mark.filterwarnings("ignore::hf_unigram.errors.UnigramWarning")
-@pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))],
+    ids=lambda page: page.name,
+)
 def test_examples_run(page, english, foreign, model, cli, tmp_path, monkeypatch, request):
     text = page.read_text("utf-8")
     if "google-t5" in text:
@@ -29,7 +43,11 @@ def test_examples_run(page, english, foreign, model, cli, tmp_path, monkeypatch,
     monkeypatch.chdir(tmp_path)
     model.save_pretrained("my-tokenizer")
     Path("corpus").mkdir()
-    for name, lines in {"corpus/en.txt": english, "corpus/hu.txt": foreign, "test.txt": english[:99]}.items():
+    for name, lines in {
+        "corpus/en.txt": english,
+        "corpus/hu.txt": foreign,
+        "test.txt": english[:99],
+    }.items():
         Path(name).write_text("\n".join(lines), "utf-8")
     names = {}
     for language, code in BLOCK.findall(text):
@@ -46,15 +64,25 @@ def test_links_lead_somewhere_and_every_option_is_described():
         for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
     manual = "".join(page.read_text("utf-8") for page in PAGES)
-    assert [field.name for field in dataclasses.fields(TrainOptions) if f"`{field.name}`" not in manual] == []
+    assert [
+        field.name for field in dataclasses.fields(TrainOptions) if f"`{field.name}`" not in manual
+    ] == []
 
 
 def test_imports_point_one_way():
     for path in ROOT.glob("hf_unigram/**/*.py"):
         layer = path.relative_to(ROOT / "hf_unigram").parts[0].removesuffix(".py")
         above = LAYERS[: LAYERS.index(layer) if layer in LAYERS else -1]
-        imported = {node.module for node in ast.parse(path.read_text("utf-8")).body if isinstance(node, ast.ImportFrom)}
-        assert layer == "__main__" or not [name for name in imported if re.match(rf"hf_unigram\.({'|'.join(above) or '$'})\b", name)], path
+        imported = {
+            node.module
+            for node in ast.parse(path.read_text("utf-8")).body
+            if isinstance(node, ast.ImportFrom)
+        }
+        assert layer == "__main__" or not [
+            name
+            for name in imported
+            if re.match(rf"hf_unigram\.({'|'.join(above) or '$'})\b", name)
+        ], path
 
 
 @pytest.mark.parametrize("flags", [[], ["--alpha", "0.2"]])
@@ -62,7 +90,12 @@ def test_a_users_whole_job(corpus, hub, tmp_path, flags):
     pytest.importorskip("torch")
     script = [sys.executable, ROOT / "scripts/example_language_model.py", corpus, tmp_path / "out"]
     small = ["--vocab-size", "600", "--steps", "4", "--push", "me/tok"]
-    result = subprocess.run([*script, *small, *flags], env=hub.environment | {"HF_HOME": str(tmp_path)}, capture_output=True, text=True)
+    result = subprocess.run(
+        [*script, *small, *flags],
+        env=hub.environment | {"HF_HOME": str(tmp_path)},
+        capture_output=True,
+        text=True,
+    )
     assert result.returncode == 0, result.stderr
     assert "Generated: 'The" in result.stdout
     assert hub.branches["main"]["tokenizer.json"] == (tmp_path / "out/tokenizer.json").read_bytes()

@@ -19,8 +19,14 @@ def pipeline(model):
 def test_extend_keeps_all_that_is_old(base, english, foreign):
     extended = extend(base, foreign, len(base) + 300)
     assert len(set(extended.pieces)) == len(base) + 300
-    assert (extended.pieces[: len(base)], extended.scores[: len(base)]) == (base.pieces, base.scores)
-    assert (pipeline(extended), extended.vocabulary.added) == (pipeline(base), base.vocabulary.added)
+    assert (extended.pieces[: len(base)], extended.scores[: len(base)]) == (
+        base.pieces,
+        base.scores,
+    )
+    assert (pipeline(extended), extended.vocabulary.added) == (
+        pipeline(base),
+        base.vocabulary.added,
+    )
     assert tokens(extended, english) <= 1.005 * tokens(base, english)
     ids = extended.encode_batch(foreign)
     assert not {n for row in ids for n in row} & set(base.vocabulary.reserved_ids)
@@ -36,17 +42,24 @@ def test_trim_keeps_specials_and_templates(base, english, tmp_path, with_data):
     assert [old[n] for n in trimmed.id_map] == [new[n] for n in trimmed.id_map.values()] == new
     assert set(base.vocabulary.reserved_ids) <= trimmed.id_map.keys()
     auto = transformers.AutoTokenizer.from_pretrained(trimmed.save_pretrained(tmp_path))
-    assert auto("a", "a").input_ids[-1] == trimmed.id_map[base.to_transformers()("a", "a").input_ids[-1]]
+    assert (
+        auto("a", "a").input_ids[-1]
+        == trimmed.id_map[base.to_transformers()("a", "a").input_ids[-1]]
+    )
     assert auto.decode(auto.encode("Quiz: 7 jumps?"), skip_special_tokens=True) == "Quiz: 7 jumps?"
     assert len(json.loads((tmp_path / "id_map.json").read_text())) == len(auto) == 800
 
 
 def test_trimming_by_loss_beats_trimming_by_score(base, english):
-    assert tokens(trim(base, english[::2], 800), english[1::2]) < tokens(trim(base, None, 800), english[1::2])
+    assert tokens(trim(base, english[::2], 800), english[1::2]) < tokens(
+        trim(base, None, 800), english[1::2]
+    )
 
 
 def test_trim_fills_up_when_the_text_needs_little(model):
-    trimmed = trim(model, ["the object"], 1000, required_pieces=[" class"], forbidden_pieces=[" the"])
+    trimmed = trim(
+        model, ["the object"], 1000, required_pieces=[" class"], forbidden_pieces=[" the"]
+    )
     assert len(trimmed) == 1000 and " class" in trimmed.pieces and " the" not in trimmed.pieces
 
 
@@ -83,7 +96,10 @@ def test_t5_gives_the_same_logits(cli, t5, corpus, foreign, tmp_path, command):
     (tmp_path / "xx.txt").write_text("\n".join(foreign), "utf-8")
     data, size = (corpus, 4000) if command == "trim" else (tmp_path / "xx.txt", 32_400)
     name, text = "google-t5/t5-small", "the object is <extra_id_0> in a class"
-    assert cli(command, name, data, "--vocab-size", size, "--model", name, "-o", tmp_path / "out")[0] == 0
+    assert (
+        cli(command, name, data, "--vocab-size", size, "--model", name, "-o", tmp_path / "out")[0]
+        == 0
+    )
     ids = t5.vocabulary.ids_in(load(tmp_path / "out").vocabulary)
 
     def logits(source):
@@ -97,15 +113,24 @@ def test_t5_gives_the_same_logits(cli, t5, corpus, foreign, tmp_path, command):
 
 
 @pytest.mark.parametrize("tied", [True, False])
-@pytest.mark.parametrize("architecture", ["XLMRobertaForMaskedLM", "BartForConditionalGeneration", "GPT2LMHeadModel"])
+@pytest.mark.parametrize(
+    "architecture", ["XLMRobertaForMaskedLM", "BartForConditionalGeneration", "GPT2LMHeadModel"]
+)
 def test_rows_biases_and_config_ids_are_carried(english, foreign, tmp_path, architecture, tied):
     torch = pytest.importorskip("torch")
     old = train(english, vocab_size=900, preset="t5")
     new = extend(trim(old, english, 700), english + foreign, 900)
     kind = getattr(transformers, architecture)
-    small = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "decoder_layers": 1}
+    small = {
+        "hidden_size": 16,
+        "num_hidden_layers": 1,
+        "num_attention_heads": 2,
+        "decoder_layers": 1,
+    }
     ids = {"pad_token_id": 0, "bos_token_id": 899, "eos_token_id": 1}
-    network = kind(kind.config_class(vocab_size=900, tie_word_embeddings=tied, **small, **ids)).eval()
+    network = kind(
+        kind.config_class(vocab_size=900, tie_word_embeddings=tied, **small, **ids)
+    ).eval()
     for tensor in network.state_dict().values():
         tensor.normal_(std=0.3)
     source = {name: tensor.clone() for name, tensor in network.state_dict().items()}
@@ -118,4 +143,6 @@ def test_rows_biases_and_config_ids_are_carried(english, foreign, tmp_path, arch
     after = carried(torch.tensor([new.encode(" the<extra_id_3> a")])).logits
     assert torch.allclose(after[..., list(id_map.values())], before[..., list(id_map)], atol=1e-4)
     fresh = next(n for n in range(900) if n not in id_map.values())
-    assert torch.allclose(after[..., fresh], before[..., old.encode(new.pieces[fresh])].mean(-1), atol=1e-4)
+    assert torch.allclose(
+        after[..., fresh], before[..., old.encode(new.pieces[fresh])].mean(-1), atol=1e-4
+    )

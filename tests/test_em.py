@@ -18,10 +18,12 @@ from hf_unigram.training.em import Expecter
 from hf_unigram.training.seeding import find_seeds
 from hf_unigram.training.text import Weighted
 
-word_counts = st.dictionaries(st.text("ab語", min_size=1, max_size=8), st.integers(1, 50), min_size=1)
-vocabularies = st.dictionaries(st.text("ab語", min_size=2, max_size=4), st.floats(-9, -2), max_size=12).map(
-    lambda longer: {"a": -2.0, "b": -3.0, "語": -4.0} | longer
+word_counts = st.dictionaries(
+    st.text("ab語", min_size=1, max_size=8), st.integers(1, 50), min_size=1
 )
+vocabularies = st.dictionaries(
+    st.text("ab語", min_size=2, max_size=4), st.floats(-9, -2), max_size=12
+).map(lambda longer: {"a": -2.0, "b": -3.0, "語": -4.0} | longer)
 
 
 def weighted(counts):
@@ -57,10 +59,14 @@ def test_em_never_lowers_the_likelihood(counts, scores):
 
 @given(word_counts, vocabularies, st.randoms())
 def test_dropping_pieces_gives_the_lattice_of_the_rest(counts, scores, draw):
-    kept = {piece: score for piece, score in scores.items() if len(piece) == 1 or draw.random() < 0.5}
+    kept = {
+        piece: score for piece, score in scores.items() if len(piece) == 1 or draw.random() < 0.5
+    }
     em = expecter(counts, scores)
     em.keep(np.flatnonzero([piece in kept for piece in scores]))
-    assert em.expect(np.exp(list(kept.values()))).log_likelihood == pytest.approx(log_likelihood(counts, kept))
+    assert em.expect(np.exp(list(kept.values()))).log_likelihood == pytest.approx(
+        log_likelihood(counts, kept)
+    )
 
 
 def test_loss_is_the_cost_of_really_removing_the_piece():
@@ -75,7 +81,9 @@ def test_loss_is_the_cost_of_really_removing_the_piece():
 
 def test_unused_pieces_change_no_other_loss():
     counts = {"lowest": 7, "west": 3}
-    padded = LOWEST | {"l" * length + "w" * more: -9.0 for length in range(2, 12) for more in range(10)}
+    padded = LOWEST | {
+        "l" * length + "w" * more: -9.0 for length in range(2, 12) for more in range(10)
+    }
     assert len(padded) == len(LOWEST) + 100
     assert list(expect(counts, padded).loss[: len(LOWEST)]) == list(expect(counts, LOWEST).loss)
 
@@ -97,7 +105,9 @@ def test_seeds_are_substrings_with_their_weighted_counts(counts, length, exhaust
     seeds = find_seeds(text, 10**6, 10**6 * exhaustive, ExtendOptions(max_piece_length=length))
     found = dict(zip(seeds.spell(np.arange(len(seeds))), seeds.occurrences, strict=True))
     assert found == exact if exhaustive else found.items() <= exact.items()
-    assert {word for word, count in counts.items() if count > 1 and len(word) <= length} <= found.keys()
+    assert {
+        word for word, count in counts.items() if count > 1 and len(word) <= length
+    } <= found.keys()
     by_trie = Candidates.from_list(list(found), text)
     assert all(map(np.array_equal, seeds.lattice.arrays, by_trie.lattice.arrays))
     assert np.array_equal(seeds.occurrences, by_trie.occurrences)

@@ -17,12 +17,16 @@ from hf_unigram import UnigramError, UnigramModel, load, train
 @pytest.fixture(scope="module", params=["model", "prefixed", "familiar", "odd", "t5", "xlmr"])
 def any_model(request, english):
     if request.param == "prefixed":
-        return train(english, vocab_size=900, prefix_space=True, preset="t5", special_tokens=["<e", "= ="])
+        return train(
+            english, vocab_size=900, prefix_space=True, preset="t5", special_tokens=["<e", "= ="]
+        )
     if request.param == "familiar":
         return train(english, vocab_size=900, pipeline="sentencepiece", preset="masked")
     if request.param != "odd":
         return request.getfixturevalue(request.param)
-    odd = Tokenizer(models.Unigram([("?", 0), ("t", -3.1), ("the", -2.2), ("he", -0.7), ("oo", -1)], 0))
+    odd = Tokenizer(
+        models.Unigram([("?", 0), ("t", -3.1), ("the", -2.2), ("he", -0.7), ("oo", -1)], 0)
+    )
     odd.normalizer, odd.pre_tokenizer = normalizers.BertNormalizer(), pre_tokenizers.Whitespace()
     odd.add_tokens([AddedToken("object", single_word=True), AddedToken("<mask>", lstrip=True)])
     return load(odd)
@@ -43,9 +47,16 @@ def test_ids_and_text_equal_stock_tokenizers(any_model, texts):
 
 def test_large_batches_and_every_common_character(any_model, english, foreign):
     characters = [chr(code) for code in [*range(0x3400), *range(0xFB00, 0x10000)]]
-    texts = [*english, *foreign, *(f"{c}a{c}{c} e{c} {c}" for c in characters), *(f"가{c}x" for c in characters)]
+    texts = [
+        *english,
+        *foreign,
+        *(f"{c}a{c}{c} e{c} {c}" for c in characters),
+        *(f"가{c}x" for c in characters),
+    ]
     stock = any_model.vocabulary.stock.encode_batch_fast(texts)
-    assert any_model.encode_batch(texts, add_special_tokens=True, threads=3) == [e.ids for e in stock]
+    assert any_model.encode_batch(texts, add_special_tokens=True, threads=3) == [
+        e.ids for e in stock
+    ]
 
 
 def test_one_tie_rule(any_model):
@@ -58,7 +69,9 @@ def test_longest_last_piece_wins_a_tie():
     assert UnigramModel.from_pieces({"o": -2, "oo": -3}).tokenize("ooo") == ["o", "oo"]
 
 
-@pytest.mark.parametrize("text", [" red", "red  fox\n\tr ", "a▁b", "<0x41>", "a\0b", "☃", "", "</s> x"])
+@pytest.mark.parametrize(
+    "text", [" red", "red  fox\n\tr ", "a▁b", "<0x41>", "a\0b", "☃", "", "</s> x"]
+)
 def test_round_trip(model, text):
     assert model.decode(model.encode(text)) == text
 
@@ -71,7 +84,9 @@ def test_unseen_character_takes_bytes(model):
 def test_any_ids_decode_as_in_stock(model, ids):
     expected = model.vocabulary.stock.decode(ids, skip_special_tokens=False)
     assert model.decode(ids) == expected
-    assert model.decode_batch(pa.array([[9], ids], pa.list_(pa.int64()))[1:]).to_pylist() == [expected]
+    assert model.decode_batch(pa.array([[9], ids], pa.list_(pa.int64()))[1:]).to_pylist() == [
+        expected
+    ]
 
 
 def test_nulls_slices_and_other_containers(model):
@@ -80,7 +95,12 @@ def test_nulls_slices_and_other_containers(model):
     assert model.encode_batch(texts[1:]) == expected
     assert model.encode_batch(datasets.Dataset.from_dict({"text": texts[1:]})["text"]) == expected
     array = pa.array(texts)
-    for given_array in (array, array.dictionary_encode(), array.cast(pa.string_view()), pa.chunked_array([texts[:2], texts[2:]])):
+    for given_array in (
+        array,
+        array.dictionary_encode(),
+        array.cast(pa.string_view()),
+        pa.chunked_array([texts[:2], texts[2:]]),
+    ):
         assert model.encode_batch(given_array[1:]).to_pylist() == expected
     assert model.decode_batch(model.encode_batch(array)).to_pylist() == texts
 
@@ -93,7 +113,9 @@ def test_a_huge_text_without_a_space(model):
 
 def test_threads_and_pickles_share_a_model(model, english):
     with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(model.encode, english)) == pickle.loads(pickle.dumps(model)).encode_batch(english)
+        assert list(pool.map(model.encode, english)) == pickle.loads(
+            pickle.dumps(model)
+        ).encode_batch(english)
 
 
 @pytest.mark.parametrize(
@@ -124,4 +146,6 @@ def test_saved_truncation_is_not_applied(folder, model, tmp_path):
     stock = Tokenizer.from_file(str(folder / "tokenizer.json"))
     stock.enable_truncation(2)
     stock.save(str(tmp_path / "cut.json"))
-    assert json.loads(load(tmp_path / "cut.json").vocabulary.json) == json.loads(model.vocabulary.json)
+    assert json.loads(load(tmp_path / "cut.json").vocabulary.json) == json.loads(
+        model.vocabulary.json
+    )

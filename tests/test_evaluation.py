@@ -9,11 +9,11 @@ from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
 from hf_unigram import UnigramError, UnigramModel, evaluate
 from hf_unigram.evaluation import crosscheck
-from hf_unigram.evaluation.language_model import bigram_bits, unigram_bits
+from hf_unigram.evaluation.language_model import NgramModels
 
 
 def test_metrics_by_hand():
-    model = UnigramModel.from_pieces(LOWEST | {" ": math.log(0.53)})
+    model = UnigramModel.from_pieces(LOWEST | {" ": math.log(0.47)})
     gold = {"lowest": ["low", "est"], "slow": ["s", "low"]}
     (metrics,) = evaluate(model, ["lowest low", "é"], morphemes=gold).overall.values()
     assert metrics["bytes_a_token"] == 12 / 5
@@ -28,11 +28,13 @@ def test_metrics_by_hand():
 
 
 def test_language_models_are_distributions():
-    fitted = np.array([0, 1, 0, 1, 2, 0, 1, 1])
-    assert sum(2 ** -unigram_bits(fitted, np.array([n]), 4) for n in range(4)) == pytest.approx(1)
-    assert sum(2 ** -bigram_bits(fitted, np.array([a, b]), 4) for a in range(4) for b in range(4)) == pytest.approx(1)
+    fitted = NgramModels(np.array([0, 1, 0, 1, 2, 0, 1, 1]), 4)
+    assert sum(2 ** -fitted.unigram_bits(np.array([n])) for n in range(4)) == pytest.approx(1)
+    assert sum(
+        2 ** -fitted.bigram_bits(np.array(pair)) for pair in np.ndindex(4, 4)
+    ) == pytest.approx(1)
     # After 0 came 1 three times. Of five kinds of pair, two end in 1.
-    follows = bigram_bits(fitted, np.array([0, 1]), 4) - bigram_bits(fitted, np.array([0]), 4)
+    follows = fitted.bigram_bits(np.array([0, 1])) - fitted.bigram_bits(np.array([0]))
     assert 2**-follows == pytest.approx((3 - 0.8) / 3 + 0.8 / 3 * 2.5 / 7)
 
 
@@ -41,10 +43,16 @@ def test_any_tokenizer_and_each_source(model, t5, english, foreign):
     bpe.pre_tokenizer = pre_tokenizers.Whitespace()
     bpe.train_from_iterator(english, trainers.BpeTrainer(vocab_size=500, special_tokens=["?"]))
     sources = {"en": english[:200], "xx": foreign[:200]}
-    report = evaluate({"ours": model, "bpe": bpe, "t5": "google-t5/t5-small"}, sources=sources, fit=english[200:])
+    report = evaluate(
+        {"ours": model, "bpe": bpe, "t5": "google-t5/t5-small"}, sources=sources, fit=english[200:]
+    )
     ids = Counter(n for encoding in bpe.encode_batch(foreign[:200]) for n in encoding.ids)
     assert report.groups["bpe"]["xx"]["unknown_share"] == pytest.approx(ids[0] / ids.total())
-    assert report.overall["t5"]["round_trip_failures"] > report.overall["ours"]["round_trip_failures"] == 0
+    assert (
+        report.overall["t5"]["round_trip_failures"]
+        > report.overall["ours"]["round_trip_failures"]
+        == 0
+    )
     en, xx = (report.groups["ours"][name]["tokens"] for name in sources)
     assert report.overall["ours"]["cost_spread"] == pytest.approx(xx / en)
 
@@ -52,14 +60,20 @@ def test_any_tokenizer_and_each_source(model, t5, english, foreign):
 def test_the_page_keeps_text_as_text(cli, folder, tmp_path):
     hostile = tmp_path / "<b>.txt"
     hostile.write_text("<script>alert(1)</script><img src=//x>\n" * 9)
-    status, out, _ = cli("evaluate", folder, hostile, folder / "README.md", "--json", "--html", tmp_path / "r.html")
+    status, out, _ = cli(
+        "evaluate", folder, hostile, folder / "README.md", "--json", "--html", tmp_path / "r.html"
+    )
     page = (tmp_path / "r.html").read_text("utf-8")
     assert status == 0 and json.loads(out)["groups"][folder.name]["<b>.txt"]["texts"] == 9
-    assert "&lt;" in page and not any(part in page for part in ("<script", "<img", "<b>", "http", str(tmp_path)))
+    assert "&lt;" in page and not any(
+        part in page for part in ("<script", "<img", "<b>", "://", str(tmp_path))
+    )
 
 
 def test_gold_cuts_from_a_file(model, tmp_path):
-    (tmp_path / "gold.tsv").write_bytes(b"\xef\xbb\xbfword\tmorphemes\r\nobjects\tobject s\r\n\r\nran\trun ed\r\n")
+    (tmp_path / "gold.tsv").write_bytes(
+        b"\xef\xbb\xbfword\tmorphemes\r\nobjects\tobject s\r\n\r\nran\trun ed\r\n"
+    )
     with pytest.raises(UnigramError, match="line 4"):
         evaluate(model, ["text"], morphemes=tmp_path / "gold.tsv")
 

@@ -30,7 +30,11 @@ def test_only_the_tokenizer_is_uploaded(hub, push, model, tmp_path):
 
 def test_only_our_own_card_is_replaced(hub, push, folder):
     files, ours = hub.branches["main"], (folder / "README.md").read_bytes()
-    for card, replaced in ((ours, True), (ours + b"Licence: mine\n", False), (b"# My model", False)):
+    for card, replaced in (
+        (ours, True),
+        (ours + b"Licence: mine\n", False),
+        (b"# My model", False),
+    ):
         files["README.md"] = card
         assert push().returncode == 0
         assert (files["README.md"] != card) == replaced
@@ -38,7 +42,11 @@ def test_only_our_own_card_is_replaced(hub, push, folder):
 
 def test_failures_are_one_line(hub, push):
     hub.private, hub.failing_commits = False, True
-    for flags, message in ((["--token", "hf_wrong"], "401"), (["--private"], "is public"), ([], "503")):
+    for flags, message in (
+        (["--token", "hf_wrong"], "401"),
+        (["--private"], "is public"),
+        ([], "503"),
+    ):
         result = push(*flags)
         assert result.returncode == 1 and message in result.stderr.splitlines()[-1]
         assert "Traceback" not in result.stderr and "hf_wrong" not in result.stderr
@@ -47,11 +55,16 @@ def test_failures_are_one_line(hub, push):
 
 def test_the_card(corpus, tmp_path, cli):
     token = "`<img src=x>`\n# title"
-    train(files=corpus, vocab_size=600, special_tokens=[token], required_pieces=["Zanzibar"]).save_pretrained(tmp_path)
+    train(
+        files=corpus, vocab_size=600, special_tokens=[token], required_pieces=["Zanzibar"]
+    ).save_pretrained(tmp_path)
     assert cli("evaluate", tmp_path, corpus, "--update-card")[0] == 0
     card = ModelCard.load(tmp_path / "README.md")
     assert card.data.library_name == "transformers" and card.data.license is None
-    assert all(part in card.text for part in ("600 pieces", "| objective |", "| texts |", "bigram bits", "## Limits"))
+    assert all(
+        part in card.text
+        for part in ("600 pieces", "| objective |", "| texts |", "bigram bits", "## Limits")
+    )
     assert r"`\u0060<img src=x>\u0060\u000a# title`" in card.text
     assert "Zanzibar" not in card.text and corpus.name not in card.text
 
@@ -59,4 +72,6 @@ def test_the_card(corpus, tmp_path, cli):
 def test_an_edited_card_travels_with_the_model(model, tmp_path):
     card = model.save_pretrained(tmp_path / "a") / "README.md"
     card.write_text(card.read_text("utf-8").replace("tags:", "license: mit\ntags:"), "utf-8")
-    assert "license: mit" in (load(card.parent).save_pretrained(tmp_path / "b") / "README.md").read_text("utf-8")
+    assert "license: mit" in (
+        load(card.parent).save_pretrained(tmp_path / "b") / "README.md"
+    ).read_text("utf-8")

@@ -11,9 +11,9 @@ from oracles import LOWEST, any_text, distribution, weighed
 from hf_unigram import UnigramModel
 
 lowest = UnigramModel.from_pieces(LOWEST)
-vocabularies = st.dictionaries(st.from_regex(r"\A ?[ab]{1,3}\Z"), st.floats(-8, -1), max_size=10).map(
-    lambda more: {"a": -2.0, "b": -2.5, " ": -3.0} | more
-)
+vocabularies = st.dictionaries(
+    st.from_regex(r"\A ?[ab]{1,3}\Z"), st.floats(-8, -1), max_size=10
+).map(lambda more: {"a": -2.0, "b": -2.5, " ": -3.0} | more)
 
 
 def test_known_values():
@@ -23,15 +23,24 @@ def test_known_values():
     assert len(best) == lowest.count_segmentations("lowest") == 12
     chances = [math.exp(score - lowest.log_prob("lowest")) for _, score in best[:3]]
     assert chances == pytest.approx([0.518, 0.415, 0.052], abs=1e-3)
-    assert UnigramModel.from_pieces(LOWEST | {"lowest": math.log(0.005)}).tokenize("lowest") == ["low", "est"]
+    assert UnigramModel.from_pieces(LOWEST | {"lowest": math.log(0.005)}).tokenize("lowest") == [
+        "low",
+        "est",
+    ]
 
 
-@given(vocabularies, st.text("ab ", max_size=9), st.integers(1, 12), st.sampled_from([0, 0.3, 1, 4]))
+@given(
+    vocabularies, st.text("ab ", max_size=9), st.integers(1, 12), st.sampled_from([0, 0.3, 1, 4])
+)
 def test_whole_text_agrees_with_enumeration(scores, text, n, alpha):
     model, weights = UnigramModel.from_pieces(scores), weighed(text, scores)
     best = model.nbest(text, n)
-    assert [score for _, score in best] == pytest.approx(sorted(map(math.log, weights.values()))[::-1][:n])
-    assert [score for _, score in best] == pytest.approx([math.log(weights[tuple(cut)]) for cut, _ in best])
+    assert [score for _, score in best] == pytest.approx(
+        sorted(map(math.log, weights.values()))[::-1][:n]
+    )
+    assert [score for _, score in best] == pytest.approx(
+        [math.log(weights[tuple(cut)]) for cut, _ in best]
+    )
     assert len({tuple(cut) for cut, _ in best}) == len(best)
     assert model.log_prob(text) == pytest.approx(math.log(sum(weights.values())))
     assert model.count_segmentations(text) == len(weights)
@@ -40,22 +49,33 @@ def test_whole_text_agrees_with_enumeration(scores, text, n, alpha):
     posteriors = Counter()
     for cut, chance in distribution(text, scores).items():
         posteriors.update({(len("".join(cut[:k])), piece): chance for k, piece in enumerate(cut)})
-    assert {(e.start, e.piece): e.posterior for e in model.lattice(text)} == pytest.approx(dict(posteriors))
+    assert {(e.start, e.piece): e.posterior for e in model.lattice(text)} == pytest.approx(
+        dict(posteriors)
+    )
 
 
 def test_nbest_spans_the_whole_text():
-    assert ["".join(cut) for cut, _ in lowest.nbest("low lowest west", 2)] == ["low lowest west"] * 2
+    assert ["".join(cut) for cut, _ in lowest.nbest("low lowest west", 2)] == [
+        "low lowest west"
+    ] * 2
     assert len(lowest.nbest("t</s>☃", 2)) == 1
 
 
 @pytest.mark.parametrize("alpha", [0, 0.1, 0.5, 1, 2])
-@pytest.mark.parametrize(("text", "nbest_size"), [("lowest", None), ("lo lo", -1), ("lowest lo", 5)])
+@pytest.mark.parametrize(
+    ("text", "nbest_size"), [("lowest", None), ("lo lo", -1), ("lowest lo", 5)]
+)
 def test_draws_follow_the_exact_distribution(alpha, text, nbest_size):
     scores, draws = LOWEST | {" ": -100.0}, 20_000
-    cuts = sorted(weighed(text, scores).items(), key=lambda item: -item[1])[: 5 if nbest_size == 5 else None]
+    cuts = sorted(weighed(text, scores).items(), key=lambda item: -item[1])[
+        : 5 if nbest_size == 5 else None
+    ]
     total = sum(weight**alpha for _, weight in cuts)
     pieces = lowest.pieces
-    seen = Counter(tuple(pieces[n] for n in ids) for ids in lowest.sample_batch([text] * draws, alpha, nbest_size, 1))
+    seen = Counter(
+        tuple(pieces[n] for n in ids)
+        for ids in lowest.sample_batch([text] * draws, alpha, nbest_size, 1)
+    )
     assert seen.keys() <= dict(cuts).keys()
     assert sum(abs(seen[cut] / draws - weight**alpha / total) for cut, weight in cuts) / 2 < 0.02
 
@@ -81,6 +101,7 @@ def test_a_seed_fixes_the_draws(model, english, nbest_size):
 
 
 def test_a_seed_holds_in_another_process(model, folder):
-    code = f"import hf_unigram; print(hf_unigram.load({str(folder)!r}).sample('the objects ' * 9, seed=3))"
+    call = "sample('the objects ' * 9, seed=3)"
+    code = f"import hf_unigram; print(hf_unigram.load({str(folder)!r}).{call})"
     printed = subprocess.check_output([sys.executable, "-c", code], text=True)
     assert printed.strip() == str(model.sample("the objects " * 9, seed=3))

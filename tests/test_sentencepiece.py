@@ -10,14 +10,23 @@ from hf_unigram import UnigramError, UnigramWarning, convert, load, train
 from hf_unigram.formats import folder as folder_module
 
 pytestmark = pytest.mark.filterwarnings("ignore:SentencePiece and tokenizers give the same ids")
-SAMPLES = ["  two  spaces ", "Vie\u0323\u0302t", "ｆｕｌｌ ☃☃ x", "tab\there", *("n" + "o" * k for k in range(41))]
+SAMPLES = [
+    "  two  spaces ",
+    "Vie\u0323\u0302t",
+    "ｆｕｌｌ ☃☃ x",
+    "tab\there",
+    *("n" + "o" * k for k in range(41)),
+]
 
 
 def processor(path):
     return SentencePieceProcessor(model_file=str(path))
 
 
-@pytest.fixture(scope="module", params=[{}, {"prefix_space": True, "preset": "t5"}, {"objective": "compression"}])
+@pytest.fixture(
+    scope="module",
+    params=[{}, {"prefix_space": True, "preset": "t5"}, {"objective": "compression"}],
+)
 def exported(request, english, tmp_path_factory):
     model = train(english, vocab_size=1200, **request.param)
     with warnings.catch_warnings():
@@ -43,13 +52,21 @@ def test_exports_come_back_whole(exported, english):
 
 def test_export_of_the_sentencepiece_pipeline(english, tmp_path):
     model = train(english, vocab_size=900, pipeline="sentencepiece")
-    assert processor(convert(model, tmp_path / "a.model")).encode(english + SAMPLES) == model.encode_batch(english + SAMPLES)
+    assert processor(convert(model, tmp_path / "a.model")).encode(
+        english + SAMPLES
+    ) == model.encode_batch(english + SAMPLES)
 
 
 @pytest.fixture
 def trained(corpus, tmp_path):
     def make(**flags):
-        SentencePieceTrainer.train(input=str(corpus), model_prefix=str(tmp_path / "sp"), vocab_size=600, minloglevel=2, **flags)
+        SentencePieceTrainer.train(
+            input=str(corpus),
+            model_prefix=str(tmp_path / "sp"),
+            vocab_size=600,
+            minloglevel=2,
+            **flags,
+        )
         return tmp_path / "sp.model"
 
     return make
@@ -78,7 +95,10 @@ def test_imports_honour_each_flag(trained, english, flags):
 
 @pytest.mark.parametrize(
     ("flags", "message"),
-    [({"treat_whitespace_as_suffix": True}, "treat_whitespace_as_suffix"), ({"model_type": "bpe"}, "BPE")],
+    [
+        ({"treat_whitespace_as_suffix": True}, "treat_whitespace_as_suffix"),
+        ({"model_type": "bpe"}, "BPE"),
+    ],
 )
 def test_imports_refuse_by_name(trained, flags, message):
     with pytest.raises(UnigramError, match=message):
@@ -87,7 +107,10 @@ def test_imports_refuse_by_name(trained, flags, message):
 
 @pytest.mark.parametrize(
     ("fixture", "repo", "name"),
-    [("t5", "google-t5/t5-small", "spiece.model"), ("xlmr", "FacebookAI/xlm-roberta-base", "sentencepiece.bpe.model")],
+    [
+        ("t5", "google-t5/t5-small", "spiece.model"),
+        ("xlmr", "FacebookAI/xlm-roberta-base", "sentencepiece.bpe.model"),
+    ],
 )
 def test_published_models_both_ways(request, english, tmp_path, fixture, repo, name):
     published, path = request.getfixturevalue(fixture), hf_hub_download(repo, name)
@@ -95,7 +118,17 @@ def test_published_models_both_ways(request, english, tmp_path, fixture, repo, n
     with pytest.warns(UnigramWarning, match="except on text with"):
         imported = load(path)
     assert imported.encode_batch(prose + SAMPLES[:4]) == processor(path).encode(prose + SAMPLES[:4])
-    assert processor(convert(published, tmp_path / "a.model")).encode(prose) == published.encode_batch(prose)
+    assert processor(convert(published, tmp_path / "a.model")).encode(
+        prose
+    ) == published.encode_batch(prose)
+
+
+def test_a_checkpoint_with_only_a_model_file_is_refused(trained, tmp_path):
+    path = trained().rename(tmp_path / "spiece.model")
+    assert len(load(path.parent)) == 600
+    path.with_name("config.json").write_text("{}")
+    with pytest.raises(UnigramError, match="may shift"):
+        load(path.parent)
 
 
 def test_damaged_and_foreign_files(exported, folder, tmp_path, monkeypatch):

@@ -33,12 +33,16 @@ JSONL = "".join(json.dumps(record) + "\n" for record in RECORDS)
 
 def words(texts):
     pattern = re.compile(r"[ \t\r\n]*[^ \t\r\n]+|[ \t\r\n]+")
-    return Counter(word for text in texts if text.strip(" \t\r\n") for word in pattern.findall(text))
+    return Counter(
+        word for text in texts if text.strip(" \t\r\n") for word in pattern.findall(text)
+    )
 
 
 def delimited(delimiter=",", header=("id", "text", "source")):
     out = io.StringIO()
-    csv.writer(out, delimiter=delimiter, lineterminator="\n").writerows([header, *(r.values() for r in RECORDS)])
+    csv.writer(out, delimiter=delimiter, lineterminator="\n").writerows(
+        [header, *(r.values() for r in RECORDS)]
+    )
     return out.getvalue()
 
 
@@ -122,7 +126,9 @@ def test_arrow_formats_and_folders(tmp_path):
     table = pa.Table.from_pylist([*RECORDS, {"id": 9}])
     pyarrow.parquet.write_table(table, tmp_path / "a.parquet", row_group_size=2)
     pyarrow.feather.write_feather(table, tmp_path / "a.arrow")
-    datasets.DatasetDict(train=datasets.Dataset(table), test=datasets.Dataset(table[:1])).save_to_disk(tmp_path / "saved")
+    datasets.DatasetDict(
+        train=datasets.Dataset(table), test=datasets.Dataset(table[:1])
+    ).save_to_disk(tmp_path / "saved")
     for name in ("a.parquet", "a.arrow", "saved", "saved/train", "*.parquet"):
         counts = count(files=tmp_path / name)
         assert (counts.to_dict(), counts.totals.null_rows) == (words(CELLS), 1)
@@ -134,7 +140,9 @@ def test_a_folder_is_read_once_without_its_readme(tmp_path):
     for name in ("a.txt", "deep/b.txt", "README.md", ".git/config"):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(PLAIN, "utf-8")
-    assert count(files=[tmp_path, tmp_path / "a.txt", f"{tmp_path}/**/*.txt"]).to_dict() == words(LINES * 2)
+    assert count(files=[tmp_path, tmp_path / "a.txt", f"{tmp_path}/**/*.txt"]).to_dict() == words(
+        LINES * 2
+    )
 
 
 def test_a_dataset_by_name_is_streamed(tmp_path):
@@ -145,7 +153,9 @@ def test_a_dataset_by_name_is_streamed(tmp_path):
 def test_urls(tmp_path):
     (tmp_path / "a.jsonl.gz").write_bytes(gzip.compress(JSONL.encode()))
     pyarrow.parquet.write_table(pa.Table.from_pylist(RECORDS), tmp_path / "a.parquet")
-    with ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
+    with ThreadingHTTPServer(
+        ("127.0.0.1", 0), functools.partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    ) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}"
         for location in (f"{url}/a.jsonl.gz?key=1", f"{url}/a.parquet", f"file://{tmp_path}/*.gz"):
@@ -191,6 +201,9 @@ def test_an_overlong_line_is_counted_in_parts(read):
         ("a.jsonl", JSONL + '{"text": 5}', "line 5 is int"),
         ("a.jsonl", JSONL + '{"text": "\\ud800"}', "line 5 .*surrogate"),
         ("a.jsonl", '{"a": "x", "b": "y"}', "--column"),
+        ("a.jsonl", '{"topic": "x", "messages": [{"content": "y"}]}', "--column"),
+        ("a.csv", "id,type,message\n1,text,hello there\n2,image,a cat\n", "'type', 'message'"),
+        ("a.csv", "type,message\ntext,hello there\nimage,a cat\n", "'type', 'message'"),
         ("a.json", json.dumps(RECORDS)[:-1], "ends too soon"),
     ],
     ids=lambda value: value if len(value) < 12 and isinstance(value, str) else "",

@@ -83,7 +83,9 @@ def test_whole_words_and_endings_are_found():
     assert {"zq", "xyzw"} <= set(model.pieces)
 
 
-@pytest.mark.parametrize("text", ["".join(random.Random(0).choices("ACGT", k=5_000_000)), "a" * 100_000], ids=len)
+@pytest.mark.parametrize(
+    "text", ["".join(random.Random(0).choices("ACGT", k=5_000_000)), "a" * 100_000], ids=len
+)
 def test_one_huge_line(text):
     model = train([text], vocab_size=MINIMUM + 10)
     assert all(map(math.isfinite, model.scores))
@@ -94,13 +96,21 @@ def test_result_is_the_same_for_any_order_threads_or_scale(english, foreign):
     texts = english + foreign
     files = {
         train(ordered, vocab_size=3000, threads=threads).vocabulary.json
-        for ordered, threads in [(texts, 1), (texts, 1), (texts, 4), (texts[::-1], 2), (texts * 16, 3)]
+        for ordered, threads in [
+            (texts, 1),
+            (texts, 1),
+            (texts, 4),
+            (texts[::-1], 2),
+            (texts * 16, 3),
+        ]
     }
     assert len(files) == 1
 
 
 def test_every_kind_of_input_gives_the_same_model(english, corpus, model):
-    dataset = datasets.Dataset.from_dict({"id": range(len(english) + 1), "text": ["dropped", *english]})
+    dataset = datasets.Dataset.from_dict(
+        {"id": range(len(english) + 1), "text": ["dropped", *english]}
+    )
     dataset = dataset.select(range(1, len(dataset)))
     for data in [
         corpus,
@@ -117,6 +127,16 @@ def test_every_kind_of_input_gives_the_same_model(english, corpus, model):
         count(english[:500]) + count(english[500:]),
     ]:
         assert train(data, vocab_size=1500).vocabulary.json == model.vocabulary.json
+
+
+def test_a_generator_may_refill_one_list(english, model):
+    def batches():
+        batch = []
+        for start in range(0, len(english), 50):
+            batch[:] = english[start : start + 50]
+            yield batch
+
+    assert train(batches(), vocab_size=1500).vocabulary.json == model.vocabulary.json
 
 
 def test_counts_are_64_bit():
@@ -149,7 +169,9 @@ def test_pieces_follow_the_file_format(english, foreign, boundaries):
     assert all(re.fullmatch(r"[ \t\r\n]+| ?[^ \t\r\n]+", piece) for piece in pieces)
     assert all(score * 128 == round(score * 128) for score in model.scores)
     assert set(model.scores[:260]) == {-1000}
-    mixed = [piece for piece in pieces if regex.search(r"\p{Cyrillic}\p{Hiragana}|\p{L}[.,]", piece)]
+    mixed = [
+        piece for piece in pieces if regex.search(r"\p{Cyrillic}\p{Hiragana}|\p{L}[.,]", piece)
+    ]
     assert bool(mixed) == (boundaries == "space")
 
 
@@ -159,7 +181,9 @@ def test_likelihood_scores_are_log_probabilities(model):
 
 def test_marks_and_kana_stay_with_their_words():
     words = ["हिन्दी", "cafe\u0301s", "ラーメン屋さん"]
-    assert [train(dict.fromkeys(words, 99), vocab_size=MINIMUM + 20).tokenize(word) for word in words] == [[word] for word in words]
+    assert [
+        train(dict.fromkeys(words, 99), vocab_size=MINIMUM + 20).tokenize(word) for word in words
+    ] == [[word] for word in words]
 
 
 def test_split_digits_covers_every_script(english):
@@ -169,13 +193,23 @@ def test_split_digits_covers_every_script(english):
         assert any(re.search(r"\d.|.\d", piece) for piece in learned(model)) != split
 
 
+def test_runs_of_one_character_are_learned(english):
+    model = train(english + ["=" * length for length in range(40, 80)], vocab_size=700)
+    assert len(model.encode("=" * 64)) <= 6
+
+
 def test_compression_needs_fewer_tokens(english, model):
-    assert tokens(train(english, vocab_size=1500, objective="compression"), english) < tokens(model, english)
+    assert tokens(train(english, vocab_size=1500, objective="compression"), english) < tokens(
+        model, english
+    )
 
 
 def test_special_tokens_are_cut_out_of_the_corpus(english):
+    english = list(map(str.strip, english))
     specials = ["<|sep|>", "<|sep|>", "<end of text>"]
-    marked = [f"{a}<|sep|>{b}<end of text>" for a, b in zip(english[::2], english[1::2], strict=False)]
+    marked = [
+        f"{a}<|sep|>{b}<end of text>" for a, b in zip(english[::2], english[1::2], strict=False)
+    ]
     options = {"vocab_size": 900, "special_tokens": specials, "prefix_space": True}
     model = train(marked, **options)
     assert model.vocabulary.json == train(english[: 2 * len(marked)], **options).vocabulary.json
@@ -241,4 +275,7 @@ def test_saving_leaves_other_files_alone(model, tmp_path):
     names = sorted(path.name for path in tmp_path.iterdir())
     assert names == ["README.md", "config.json", "tokenizer.json", "tokenizer_config.json"]
     assert (tmp_path / "README.md").read_text() == "mine"
-    assert json.loads((tmp_path / "tokenizer_config.json").read_text())["tokenizer_class"] == "PreTrainedTokenizerFast"
+    assert (
+        json.loads((tmp_path / "tokenizer_config.json").read_text())["tokenizer_class"]
+        == "PreTrainedTokenizerFast"
+    )

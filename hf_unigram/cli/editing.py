@@ -48,12 +48,13 @@ def extend(**arguments: Any) -> None:
 def _edit(
     edit: Callable[..., Any], tokenizer: str, model: str | None, output: Path, **arguments: Any
 ) -> None:
+    from hf_unigram.formats.loading import MAIN_FILES
     from hf_unigram.integrations.embeddings import carry_model, open_model, save_with_model
 
     started = time.perf_counter()
     check_writable(output, folder=True)
     for source in map(Path, filter(None, (tokenizer, model))):
-        is_folder_file = source.name == "tokenizer.json"
+        is_folder_file = source.name in MAIN_FILES
         if output.resolve() == (source.parent if is_folder_file else source).resolve():
             raise UnigramError(
                 f"{output} is the source; choose another output, so that it stays as it is"

@@ -54,7 +54,9 @@ def evaluate(
     _show(report, as_json, html)
     if own:
         report.add_to_card(own)
-        own.save_pretrained(model)
+        from hf_unigram.integrations.saving import save_card
+
+        save_card(own, model)
 
 
 @parameters.command(CrosscheckOptions)

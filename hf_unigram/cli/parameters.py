@@ -53,9 +53,11 @@ sources = click.option(
 )
 
 
-def output(help: str = "The folder to save to.", **settings: Any) -> Callable[[Command], Command]:
+def output(
+    help: str = "The folder to save to.", *, required: bool = True, **settings: Any
+) -> Callable[[Command], Command]:
     return click.option(
-        "--output", "-o", type=Path, metavar="PATH", help=help, **{"required": True} | settings
+        "--output", "-o", type=Path, metavar="PATH", help=help, required=required, **settings
     )
 
 

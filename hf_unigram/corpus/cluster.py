@@ -5,13 +5,12 @@ Every task is a pure function of its inputs, so Dask can repeat those of a lost 
 
 import contextlib
 import dataclasses
-import io
 import itertools
 import operator
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import IO, Any
 
 from hf_unigram.arrow import Batch
 from hf_unigram.corpus import sources
@@ -19,13 +18,14 @@ from hf_unigram.corpus.counting import read_blocks
 from hf_unigram.corpus.counts import Totals, WordCounts
 from hf_unigram.corpus.files import STDIN, File
 from hf_unigram.corpus.tally import Counted
+from hf_unigram.corpus.text import BLOCK
 from hf_unigram.errors import UnigramError, first_line
 from hf_unigram.lattice.ragged import Ragged
 from hf_unigram.lattice.table import WordTable
 from hf_unigram.options import CountOptions
 
 SHARD_BYTES = 64 << 20
-_PARTITIONS = 16
+_MOST_RANGES = 1024  # of one file
 _FAN_IN = 8
 _PARTITION_SEED = 99  # not a tally's, or its own partitions would be uneven
 _BATCHES_A_SHARD = 16
@@ -40,20 +40,37 @@ class LineRange:
     stop: int
 
     def read(self, options: CountOptions) -> Iterator[Batch]:
+        if self.start:  # only the start of a file can give its format away
+            options = dataclasses.replace(options, format="text")
         with self.file.open(seekable=True) as stream:
-            if self.start:
-                stream.seek(self.start - 1)
-                stream.readline()
-            first = stream.tell()
-            content = stream.read(max(0, self.stop - first))
-            if content and not content.endswith(b"\n"):
-                content += stream.readline()
-            if first:  # only the start of the file can hold a BOM, or give its format away
-                content, options = b"\n" + content, dataclasses.replace(options, format="text")
+            lines: Any = _Lines(stream, self.start, self.stop)
             try:
-                yield from sources.read_stream(io.BytesIO(content), "text", options, True)
+                yield from sources.read_stream(lines, "text", options, divisible=True)
             except UnigramError as error:
-                raise UnigramError(f"counting lines from byte {first:,}, {error}") from None
+                raise UnigramError(f"counting lines from byte {self.start:,}, {error}") from None
+
+
+class _Lines:
+    """Reads from the line end before a range's first line, to the end of its last."""
+
+    def __init__(self, stream: IO[bytes], start: int, stop: int) -> None:
+        self._stream, self._stop = stream, stop
+        skipped = b""
+        if start:
+            stream.seek(start - 1)
+            while not skipped.endswith(b"\n") and stream.tell() < stop:
+                skipped = stream.readline(min(BLOCK, stop - stream.tell())) or b"\n"
+        self._done = stream.tell() >= stop
+        if start:  # so that a U+FEFF here is not taken for a BOM
+            stream.seek(-1, os.SEEK_CUR)
+
+    def read(self, size: int) -> bytes:
+        if self._done:
+            return b""
+        left = self._stop - self._stream.tell()
+        content = self._stream.read(min(size, left)) if left > 0 else self._stream.readline(size)
+        self._done = self._stream.tell() >= self._stop and content.endswith(b"\n")
+        return content
 
 
 def count_on_cluster(
@@ -61,14 +78,19 @@ def count_on_cluster(
 ) -> Iterator[Totals]:
     """Add the parts' words to `counts`, yielding each shard's totals as it is done."""
     on_worker = dataclasses.replace(options, cluster=None)
+    # A partition is merged and fetched whole, so a larger corpus needs more of them.
+    known = sum(part.size or SHARD_BYTES for part in parts if isinstance(part, File))
+    partitions = min(16 + (known >> 30), 256)
     with _connect(options.cluster) as client:
         window = 2 * max(1, sum(client.nthreads().values()))
         levels: list[list[list[Any]]] = [[] for _ in range(16)]
         running: list[Any] = []
         for shard in _shards(parts, options):
             # Text from memory travels inside the task, where a lost worker cannot lose it.
-            counted = client.submit(_count_shard, shard, on_worker, spaced_tokens, pure=False)
-            picks = [client.submit(operator.getitem, counted, k) for k in range(_PARTITIONS + 1)]
+            counted = client.submit(
+                _count_shard, shard, on_worker, spaced_tokens, partitions, pure=False
+            )
+            picks = [client.submit(operator.getitem, counted, k) for k in range(partitions + 1)]
             running.append(picks.pop())
             _merge_upwards(client, levels, picks)
             if len(running) > window:
@@ -120,9 +142,8 @@ def _shards(parts: list[Any], options: CountOptions) -> Iterator[Any]:
             size = file.size or 0
             by_line = (file.format(options), options.sample_by, options.encoding)
             if size > SHARD_BYTES and by_line == ("text", "line", "utf-8"):
-                yield from (
-                    LineRange(file, at, at + SHARD_BYTES) for at in range(0, size, SHARD_BYTES)
-                )
+                step = max(SHARD_BYTES, size // _MOST_RANGES)
+                yield from (LineRange(file, at, at + step) for at in range(0, size, step))
             else:
                 yield file
         else:
@@ -131,15 +152,17 @@ def _shards(parts: list[Any], options: CountOptions) -> Iterator[Any]:
                 yield tuple(Batch(Ragged.from_offsets(*b.texts.pack()), b.nulls) for b in group)
 
 
-def _count_shard(shard: Any, options: CountOptions, spaced_tokens: Sequence[str]) -> list[Any]:
+def _count_shard(
+    shard: Any, options: CountOptions, spaced_tokens: Sequence[str], partitions: int
+) -> list[Any]:
     """The shard's partitions, and then its totals."""
     counts = WordCounts(options.budget.tally, 1, spaced_tokens)
     if isinstance(shard, File):
         shard = read_blocks(shard, options)
     for batch in shard.read(options) if isinstance(shard, LineRange) else shard:
         counts.totals.add(counts.count_batch(batch))
-    split = [list(part.partitioned(_PARTITIONS, _PARTITION_SEED)) for part in counts.tally.parts()]
-    return [*(_merge(*(parts[k] for parts in split)) for k in range(_PARTITIONS)), counts.totals]
+    split = [list(part.partitioned(partitions, _PARTITION_SEED)) for part in counts.tally.parts()]
+    return [*(_merge(*(parts[k] for parts in split)) for k in range(partitions)), counts.totals]
 
 
 def _merge(*parts: Counted) -> Counted:

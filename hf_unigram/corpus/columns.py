@@ -1,5 +1,6 @@
 """Which column holds the text."""
 
+import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
@@ -10,22 +11,28 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 USUAL_NAMES = ("text", "content", "sentence", "document", "body")
+_LABEL = re.compile(r"(^|[\W_])(id|uuid|key|url|path|label|lang|language|date|source)$")
 
 
 def fold(name: str) -> str:
     return name.strip().casefold()
 
 
-def choose_column(holds_text: Mapping[str, bool], wanted: str | None) -> str:
-    """The column `wanted`, in any letter case; or else the obvious one."""
+def choose_column(holds_text: Mapping[str, bool | None], wanted: str | None) -> str:
+    """The column `wanted`, in any letter case; or else the obvious one.
+
+    None stands for a column of lists or records, inside which the real text may be.
+    """
     texts = [name for name, is_text in holds_text.items() if is_text]
     choices = ", ".join(map(repr, texts or holds_text))
     if wanted is None:
-        usual = [name for name in texts if fold(name) == "text"]
-        usual = usual or [name for name in texts if fold(name) in USUAL_NAMES] or texts
-        if len(usual) == 1:
-            return usual[0]
-        problem = "several columns hold text; pass --column with one of"
+        obvious = [name for name in texts if fold(name) == "text"]
+        obvious = obvious or [name for name in texts if fold(name) in USUAL_NAMES]
+        if not obvious and len(texts) == 1 and None not in holds_text.values():
+            obvious = [name for name in texts if not _LABEL.search(fold(name))]
+        if len(obvious) == 1:
+            return obvious[0]
+        problem = "it is not clear which column is the text; pass --column with one of"
         raise UnigramError(f"{problem if texts else 'no column holds text, among'} {choices}")
     named = [wanted] if wanted in holds_text else [n for n in holds_text if fold(n) == fold(wanted)]
     if len(named) != 1:
@@ -37,4 +44,10 @@ def choose_column(holds_text: Mapping[str, bool], wanted: str | None) -> str:
 
 
 def choose_arrow_column(schema: "pa.Schema", wanted: str | None) -> str:
-    return choose_column({field.name: is_text_type(field.type) for field in schema}, wanted)
+    kinds = {f.name: is_text_type(f.type) or (None if f.type.num_fields else False) for f in schema}
+    return choose_column(kinds, wanted)
+
+
+def kind_of(value: object) -> bool | None:
+    """What one record's value says of its column, in `choose_column`'s terms."""
+    return isinstance(value, str) or (None if isinstance(value, list | dict) else False)

@@ -9,6 +9,7 @@ from hf_unigram.arrow import Batch
 from hf_unigram.corpus import sources
 from hf_unigram.corpus.counts import WordCounts
 from hf_unigram.corpus.files import File
+from hf_unigram.errors import warn
 from hf_unigram.options import CountOptions
 from hf_unigram.threads import thread_map
 
@@ -28,6 +29,8 @@ def count_parts(
     threads = options.readers
     counts = WordCounts(budget, threads, spaced)
     texts = [part for part in parts if not _add_counted(counts, part, options)]
+    if spaced and counts.totals.bytes and not any(isinstance(part, Mapping) for part in parts):
+        warn(f"{spaced[0]!r} holds whitespace, so it is not cut out of counts; use the text")
     sizes = [part.size if isinstance(part, File) else None for part in texts]
     expected = None if None in sizes else sum(size or 0 for size in sizes)
     if options.cluster is None:
@@ -43,7 +46,8 @@ def count_parts(
         logger.debug("Read %.0f MB", done / 1e6, extra={"progress": ("Reading", done, expected)})
     totals = counts.totals
     skipped = f"; skipped {totals.null_rows:,} null rows" if totals.null_rows else ""
-    logger.info("Read %s texts, %.1f MB%s", f"{totals.texts:,}", totals.bytes / 1e6, skipped)
+    if totals.texts > 1:
+        logger.info("Read %s texts, %.1f MB%s", f"{totals.texts:,}", totals.bytes / 1e6, skipped)
     return counts
 
 

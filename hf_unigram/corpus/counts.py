@@ -166,7 +166,8 @@ def split_first_words(words: Ragged) -> tuple[Ragged, Array]:
 def is_added(words: Ragged) -> Array:
     """Which words are added tokens: their codes lie just above Unicode's."""
     lead, second = words.data[words.starts], words.data[words.starts + 1]
-    return np.logical_and(lead >= 0xF4, (lead < TEXT_START) & ((lead > 0xF4) | (second >= 0x90)))
+    above: Array = (lead > 0xF4) | (lead == 0xF4) & (second >= 0x90)
+    return above & (lead != TEXT_START)
 
 
 def _from_rows(rows: Any) -> Counted:

@@ -27,12 +27,12 @@ Row = tuple[int, list[str]]  # the number of its last line, and its cells
 def read_delimited(
     chunks: Iterable[bytes], usual_delimiter: str, options: ReadOptions
 ) -> Iterator[pa.ChunkedArray]:
-    blocks = whole_lines(chunks)
+    blocks = (block.removesuffix(b"\n") + b"\n" for block in whole_lines(chunks))
     head = next(blocks, b"")
     if not head.strip():
         return
     delimiter, (line, header), rows = _find_header(head, usual_delimiter, options)
-    if len(set(header)) < len(header) and len(set(filter(None, header))) < sum(map(bool, header)):
+    if len(set(filter(None, header))) < sum(map(bool, header)):
         raise UnigramError(f"line {line}, the header, repeats a name; rename one of the columns")
     holds_text = {
         name: name == options.column
@@ -42,7 +42,7 @@ def read_delimited(
         if name
     }
     column = choose_column(holds_text, options.column)
-    *above, _, body = (head + b"\n" * (not head.endswith(b"\n"))).split(b"\n", line)
+    *above, _, body = head.split(b"\n", line)
     if any(map(bytes.strip, above)) or fold(column) not in (*USUAL_NAMES, options.column):
         logger.info("Taking line %d for the header, and the text from column %r", line, column)
     parser = _Parser(
@@ -73,13 +73,17 @@ def _find_header(head: bytes, usual: str, options: ReadOptions) -> tuple[str, Ro
             )
             for _, cells in rows[:_HEADER_WITHIN]
         ]
-        place = ranks.index(max(ranks))
+        # A cell that says "text" below a full row is data, not a header.
+        full = (n for n, (_, cells) in enumerate(rows) if len(cells) == width > 2 and all(cells))
+        place = ranks.index(max(ranks[: next(full, len(ranks)) + 1]))
+        if place and width == 2 and ranks[place - 1][1:] == (True, True) and not options.column:
+            place = ranks.index(max(ranks[:place]))
         guesses.append((ranks[place][:2], (delimiter, rows[place], rows[place + 1 :])))
     return max(guesses, key=lambda guess: guess[0])[1]
 
 
 class _Parser:
-    """Arrow parses the rows. It would let a stray quote swallow rows, so quotes are checked first."""
+    """Arrow would let a stray quote swallow rows, so quotes are checked before it parses."""
 
     def __init__(self, delimiter: str, quoted: bool, width: int, column: int, line: int) -> None:
         self._delimiter, self._quoted, self._line = delimiter, quoted, line
@@ -94,15 +98,13 @@ class _Parser:
     def complete(self, block: bytes) -> int:
         whole = self._rows.match(block)
         end = self._checked = whole.end() if whole else 0
-        if block.find(b"\n", end) >= 0 and not self._open_row.fullmatch(block, end):
+        if end < len(block) and not self._open_row.fullmatch(block, end):
             raise self._bad_quote(block[:end])
         return end
 
     def parse(self, block: bytes) -> pa.ChunkedArray:
-        if len(block) != self._checked:  # the file's last rows
-            block += b"\n"
-            if self.complete(block) < len(block):
-                raise self._bad_quote(block[: self._checked])
+        if len(block) != self._checked:  # the file ends inside a cell
+            raise self._bad_quote(b"")
         broken: list[str] = []
 
         def on_invalid(row: Any) -> str:

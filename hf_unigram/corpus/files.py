@@ -8,7 +8,6 @@ import lzma
 import os
 import re
 import sys
-import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -82,7 +81,7 @@ class File:
         suffix = PurePosixPath(str(self).lower().removesuffix(self.compression)).suffix
         if suffix in _MARKUP:
             raise UnigramError(
-                f"{self} is markup; extract its text, or pass --format text to use the markup itself"
+                f"{self} is markup; extract its text, or pass --format text to use it as it is"
             )
         if suffix in _CONTAINERS:
             raise UnigramError(f"{self} is not plain text; unpack it, or export its text, first")
@@ -102,7 +101,9 @@ class File:
             raise MissingFileError(f"{self} was not found; check the address") from None
         except UnigramError as error:
             raise type(error)(f"{self}: {error}") from None
-        except (OSError, EOFError, ValueError, lzma.LZMAError, zlib.error) as error:
+        except Exception as error:  # each file system and decompressor has errors of its own
+            if isinstance(error, MemoryError):
+                raise
             reason = first_line(error).replace(self.location, str(self))
             raise UnigramError(
                 f"{self} could not be read to its end ({reason}); if it is cut short or damaged, "

@@ -12,7 +12,7 @@ import pyarrow.json
 
 from hf_unigram import arrow
 from hf_unigram.arrow import Batch
-from hf_unigram.corpus.columns import choose_column, fold
+from hf_unigram.corpus.columns import USUAL_NAMES, choose_column, fold, kind_of
 from hf_unigram.corpus.text import count_lines, whole_lines
 from hf_unigram.errors import UnigramError, check_text_size, encode_text
 
@@ -112,9 +112,9 @@ def _unwrapped(value: Any, wanted: str | None) -> list[Any]:
     """The records in {"data": [...]}, or the texts in {"text": [...]}."""
     if not isinstance(value, dict):
         return [value]
-    key = fold(wanted or "text")
+    keys = [fold(wanted)] if wanted else USUAL_NAMES
     lists = {name: items for name, items in value.items() if isinstance(items, list) and items}
-    if not lists or any(fold(name) == key and name not in lists for name in value):
+    if not lists or any(fold(name) in keys and name not in lists for name in value):
         return [value]
     nested = [items for items in lists.values() if isinstance(items[0], dict)]
     if len(nested) == len(lists) == 1:
@@ -123,13 +123,13 @@ def _unwrapped(value: Any, wanted: str | None) -> list[Any]:
 
 
 def _choose_key(records: list[tuple[int, Any]], wanted: str | None) -> str | None:
-    holds_text: dict[str, bool] = {}
+    holds_text: dict[str, bool | None] = {}
     spellings: dict[str, str] = {}
     for _, record in records:
         for key, value in record.items() if isinstance(record, dict) else ():
             name = key if key == wanted else spellings.setdefault(fold(key), key)
             expected = value is None and fold(key) == fold(wanted or "text")
-            holds_text[name] = holds_text.get(name, False) or isinstance(value, str) or expected
+            holds_text[name] = holds_text.get(name) or expected or kind_of(value)
     return choose_column(holds_text, wanted) if holds_text else None
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from hf_unigram.corpus import sources
 from hf_unigram.corpus.counting import count_parts
 from hf_unigram.corpus.counts import WordCounts, check_total
+from hf_unigram.corpus.files import File
 from hf_unigram.errors import UnigramError, WrongTypeError, warn
 from hf_unigram.options import TrimOptions
 
@@ -24,13 +25,18 @@ class Source:
 def name_sources(data: Any, files: Any, named: Any, options: TrimOptions) -> dict[str, list[Any]]:
     """Each source's parts, checked but not read. To be mixed, each of `files` is a source."""
     mixed = bool(options.weights or options.temperature)
-    if named is None and mixed and isinstance(files, list | tuple) and data is None:
-        named = {os.path.basename(os.path.normpath(path)): str(path) for path in files}
+    several = isinstance(files, list | tuple) and len(files) > 1
+    if named is None and mixed and several and data is None and not options.dataset:
+        named = {
+            os.path.basename(os.path.normpath(str(File(str(path))))): str(path) for path in files
+        }
         if len(named) < len(files):
             raise UnigramError("two files have one name; name them with --source NAME=PATH")
     elif named is None:
         if mixed:
-            raise UnigramError("weights and temperature need several files or named sources")
+            raise UnigramError(
+                "to mix, give several files or folders, or name the sources with --source"
+            )
         return {"": sources.resolve(data, files, options)}
     elif data is not None or files or options.dataset:
         raise UnigramError("give all of the corpus as named sources, or none of it")

@@ -1,6 +1,5 @@
 """Everything that users hand us as a corpus, as batches of text."""
 
-import itertools
 import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping
@@ -9,12 +8,12 @@ from typing import IO, Any
 from hf_unigram import arrow
 from hf_unigram.arrow import Batch, is_instance
 from hf_unigram.corpus import text
-from hf_unigram.corpus.columns import choose_arrow_column, choose_column
+from hf_unigram.corpus.columns import choose_arrow_column, choose_column, kind_of
 from hf_unigram.corpus.files import File, check_split, find_files
 from hf_unigram.errors import UnigramError, WrongTypeError, first_line
 from hf_unigram.options import ReadOptions
 
-_MOST_ROWS = 1 << 16
+_ROW_COST = 16  # bytes, for a row's offsets
 _DATASETS = ("Dataset", "IterableDataset")
 _DATASET_DICTS = ("DatasetDict", "IterableDatasetDict")
 
@@ -126,7 +125,14 @@ def _read_arrow(tables: Iterable[Any], wanted: str | None) -> Iterator[Batch]:
             row += len(piece)
 
 
+def yields_arrow(dataset: Any) -> bool:
+    """Not so for a stream of Python rows with no features: one None would break its conversion."""
+    return dataset.features is not None or dataset._ex_iterable.iter_arrow is not None
+
+
 def _read_dataset(dataset: Any, wanted: str | None) -> Iterator[Batch]:
+    if not yields_arrow(dataset):
+        return _read_items(dataset.with_format(None), wanted)
     if dataset.features is not None:
         wanted = choose_arrow_column(dataset.features.arrow_schema, wanted)
         dataset = dataset.select_columns(wanted)
@@ -137,33 +143,37 @@ def _read_dataset(dataset: Any, wanted: str | None) -> Iterator[Batch]:
 
 def _read_items(items: Iterable[Any], wanted: str | None) -> Iterator[Batch]:
     """Texts, batches of them, or records, in groups of about a block's size."""
-    source, row, count = iter(items), 0, 1
-    while group := list(itertools.islice(source, count)):
-        taken = len(group)
-        if not {str, type(None)}.issuperset(map(type, group)):
-            group = [found for item in group for found in _texts_in(item, wanted)]
-        batch = arrow.from_strings(group, row)
-        row += len(batch)
-        count = min(
-            max(1, taken * text.BLOCK // (len(batch.texts.data) + 1)), 8 * taken, _MOST_ROWS
-        )
-        yield batch
+    group: list[Any] = []
+    row = size = 0
+    for item in items:
+        # A batch is unpacked at once, since its maker may refill the same list.
+        if type(item) is str:
+            group.append(item)
+            size += len(item) + _ROW_COST
+        else:
+            found = list(_texts_in(item, wanted))
+            group += found
+            size += sum(len(one) + _ROW_COST for one in found if isinstance(one, str))
+        if size >= text.BLOCK:
+            yield arrow.from_strings(group, row)
+            group, row, size = [], row + len(group), 0
+    yield arrow.from_strings(group, row)
 
 
 def _texts_in(item: Any, wanted: str | None) -> Iterable[Any]:
     if _is_table(item):
         item = item[choose_arrow_column(item.schema, wanted)]
     if isinstance(item, Mapping):
-        holds_text = {key: _is_text(value) for key, value in item.items()}
-        item = item[choose_column(holds_text, wanted)]
+        item = item[choose_column({key: _kind(value) for key, value in item.items()}, wanted)]
     if arrow.is_arrow(item):
         return list(item.to_pylist())
     return item if isinstance(item, Iterable) and not isinstance(item, str | bytes) else [item]
 
 
-def _is_text(value: Any) -> bool:
+def _kind(value: Any) -> bool | None:
+    """Of a record's value, or of a batch's column."""
     first = value[0] if isinstance(value, list | tuple) and value else value
-    return first is None or isinstance(first, str)
+    return first is None or kind_of(first)
 
 
 def _is_table(value: object) -> bool:

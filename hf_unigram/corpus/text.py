@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import IO
@@ -76,22 +77,24 @@ def whole_records(
     """Blocks that end with a record. `complete` says how much of a block is whole records."""
     pending: list[bytes] = []
     size = rescan_at = 0
-    for chunk in chunks:
+    for chunk in itertools.chain(chunks, [b""]):
         pending.append(chunk)
         size += len(chunk)
-        if size < rescan_at:
+        if chunk and size < rescan_at:
             continue
         block = b"".join(pending)
-        end = complete(block)
-        if not end and divisible and size > LONG_TEXT:
+        # The cuts are measured from the record's own start, so its place in the file cannot matter.
+        while divisible and len(block) > LONG_TEXT and not complete(block[: LONG_TEXT + 1]):
             end = _place_to_divide(block)
-        if end:
             yield block[:end]
-        pending, size = [block[end:]], size - end
+            block = block[end:]
+        if end := complete(block):
+            yield block[:end]
+        pending, size = [block[end:]], len(block) - end
         check_text_size(size, "a text")
         rescan_at = 0 if end else size + size // 4  # keeps a huge record linear
     if size:
-        yield b"".join(pending)
+        yield pending[0]
 
 
 def whole_lines(chunks: Iterable[bytes], *, divisible: bool = False) -> Iterator[bytes]:

@@ -1,6 +1,7 @@
 """Our trainer beside SentencePiece's and tokenizers', and our model inside their runtimes."""
 
 import logging
+import statistics
 import sys
 import tempfile
 import warnings
@@ -126,7 +127,7 @@ def _agreement(ours: Runner, theirs: Runner, texts: list[str]) -> Metrics:
         / sum(len(a) + len(b) for a, b in cuts),
     }
     if len(shared) > 1 and np.ptp(shared, axis=0).all():
-        metrics["score_correlation"] = float(np.corrcoef(shared, rowvar=False)[0, 1])
+        metrics["score_correlation"] = statistics.correlation(*zip(*shared, strict=True))
     return metrics
 
 

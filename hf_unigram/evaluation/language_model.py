@@ -7,32 +7,35 @@ from hf_unigram.lattice.jit import Array
 DISCOUNT = 0.8
 
 
-def unigram_bits(fitted: Array, held_out: Array, vocab_size: int) -> float:
-    """The cost of the token ids `held_out`, under add-one-half estimates from `fitted`."""
-    return float(-np.log2(_smoothed(fitted, vocab_size)[held_out]).sum())
+class NgramModels:
+    """Fitted on one sequence of token ids, to score others."""
 
+    def __init__(self, ids: Array, vocab_size: int) -> None:
+        self._size = vocab_size
+        self._unigram = self._smoothed(ids)
+        pairs, counts = np.unique(self._number_pairs(ids), return_counts=True)
+        self._continuation = self._smoothed(pairs % vocab_size)
+        self._totals = np.bincount(pairs // vocab_size, counts, vocab_size)
+        self._followers = np.bincount(pairs // vocab_size, minlength=vocab_size)
+        # The last pair is above any real one, so that every search lands on some pair.
+        self._pairs, self._counts = np.append(pairs, vocab_size**2), np.append(counts, 0)
 
-def bigram_bits(fitted: Array, held_out: Array, vocab_size: int) -> float:
-    """The same under interpolated Kneser-Ney. The first token has no context."""
-    pairs, counts = np.unique(_pairs(fitted, vocab_size), return_counts=True)
-    contexts = pairs // vocab_size
-    continuation = _smoothed(pairs % vocab_size, vocab_size)
-    totals = np.bincount(contexts, counts, vocab_size)[held_out[:-1]]
-    followers = np.bincount(contexts, minlength=vocab_size)[held_out[:-1]]
+    def unigram_bits(self, ids: Array) -> float:
+        """Under add-one-half estimates."""
+        return float(-np.log2(self._unigram[ids]).sum())
 
-    asked = _pairs(held_out, vocab_size)
-    places = np.searchsorted(pairs, asked)
-    seen = np.where(
-        np.append(pairs, -1)[places] == asked, np.append(counts, 0)[places] - DISCOUNT, 0
-    )
-    lower = continuation[held_out[1:]]
-    chances = np.where(totals > 0, (seen + DISCOUNT * followers * lower) / totals.clip(1), lower)
-    return float(-np.log2(chances).sum() - np.log2(continuation[held_out[:1]]).sum())
+    def bigram_bits(self, ids: Array) -> float:
+        """Under interpolated Kneser-Ney. The first token has no context."""
+        asked = self._number_pairs(ids)
+        places = np.searchsorted(self._pairs, asked)
+        seen = np.where(self._pairs[places] == asked, self._counts[places] - DISCOUNT, 0)
+        totals, lower = self._totals[ids[:-1]], self._continuation[ids[1:]]
+        mixed = (seen + DISCOUNT * self._followers[ids[:-1]] * lower) / totals.clip(1)
+        chances = np.append(self._continuation[ids[:1]], np.where(totals > 0, mixed, lower))
+        return float(-np.log2(chances).sum())
 
+    def _smoothed(self, ids: Array) -> Array:
+        return (np.bincount(ids, minlength=self._size) + 0.5) / (len(ids) + self._size / 2)
 
-def _smoothed(ids: Array, vocab_size: int) -> Array:
-    return np.divide(np.bincount(ids, minlength=vocab_size) + 0.5, len(ids) + vocab_size / 2)
-
-
-def _pairs(ids: Array, vocab_size: int) -> Array:
-    return np.add(ids[:-1].astype(np.int64) * vocab_size, ids[1:])
+    def _number_pairs(self, ids: Array) -> Array:
+        return ids[:-1].astype(np.int64) * self._size + ids[1:]

@@ -13,7 +13,7 @@ import numpy as np
 from hf_unigram.corpus import sources as corpus
 from hf_unigram.corpus.files import File
 from hf_unigram.errors import UnigramError
-from hf_unigram.evaluation.language_model import bigram_bits, unigram_bits
+from hf_unigram.evaluation.language_model import NgramModels
 from hf_unigram.evaluation.morphemes import morpheme_f1, read_gold
 from hf_unigram.evaluation.report import ALL, Metrics, Report
 from hf_unigram.evaluation.runners import Runner, open_runner
@@ -72,7 +72,9 @@ def evaluate(
 
     report = Report()
     for name, runner in runners.items():
-        fitted = None if fitting is None else runner.encode(fitting).ids
+        fitted = (
+            None if fitting is None else NgramModels(runner.encode(fitting).ids, runner.vocab_size)
+        )
         results = {group: _metrics(runner, tally, fitted) for group, tally in tallies[name].items()}
         overall, *parts = results.values()
         if gold is not None:
@@ -122,7 +124,8 @@ def _groups(data: Any, files: Any, sources: Any, options: ReadOptions) -> dict[s
 
 def _first_texts(source: Any, options: ReadOptions) -> list[str]:
     options = dataclasses.replace(options, dataset=None)
-    taken, size = [], 0
+    taken: list[str] = []
+    size = 0
     for texts in texts_of(corpus.resolve_named(source, options), options):
         for text in texts:
             if size >= FIT_BYTES:
@@ -175,13 +178,17 @@ def _log_likelihood(model: UnigramModel, texts: list[str]) -> float:
     return float(sums[words.distinct.offsets[:-1]][words.order].sum())
 
 
-def _metrics(runner: Runner, tally: _Tally, fitted: Array | None) -> Metrics:
+def _metrics(runner: Runner, tally: _Tally, fitted: NgramModels | None) -> Metrics:
     ids, size = np.concatenate(tally.ids), runner.vocab_size
     if not len(ids):
         raise UnigramError("a tokenizer turned the whole text into no tokens; check its normaliser")
     shares = np.bincount(ids, minlength=size) / len(ids)
-    halves = np.array_split(ids, 2)
-    folds = [(fitted, ids)] if fitted is not None else [halves, halves[::-1]]
+    first, second = np.array_split(ids, 2)
+    folds = (
+        [(fitted, ids)]
+        if fitted
+        else [(NgramModels(first, size), second), (NgramModels(second, size), first)]
+    )
     metrics = {
         "vocab_size": size,
         "texts": tally.texts,
@@ -195,8 +202,9 @@ def _metrics(runner: Runner, tally: _Tally, fitted: Array | None) -> Metrics:
         "renyi_efficiency": math.log((shares**RENYI_ORDER).sum())
         / (1 - RENYI_ORDER)
         / math.log(size),
-        "unigram_bits_a_byte": sum(unigram_bits(a, b, size) for a, b in folds) / tally.bytes,
-        "bigram_bits_a_byte": sum(bigram_bits(a, b, size) for a, b in folds) / tally.bytes,
+        "unigram_bits_a_byte": sum(models.unigram_bits(part) for models, part in folds)
+        / tally.bytes,
+        "bigram_bits_a_byte": sum(models.bigram_bits(part) for models, part in folds) / tally.bytes,
     }
     if runner.model is not None:
         metrics["likelihood_bits_a_byte"] = -tally.log_likelihood / math.log(2) / tally.bytes

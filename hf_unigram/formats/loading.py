@@ -6,11 +6,11 @@ import re
 from pathlib import Path
 from typing import Any
 
-from hf_unigram.errors import MissingFileError, WrongTypeError, first_line
+from hf_unigram.errors import MissingFileError, UnigramError, WrongTypeError, first_line
 from hf_unigram.formats import folder
 from hf_unigram.model import UnigramModel
 
-_MAIN_FILES = (folder.TOKENIZER, "spiece.model", "sentencepiece.bpe.model", "tokenizer.model")
+MAIN_FILES = (folder.TOKENIZER, "spiece.model", "sentencepiece.bpe.model", "tokenizer.model")
 _HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 _LIVE_SETTINGS = ("model_max_length", "padding_side", "truncation_side", "chat_template")
 
@@ -23,6 +23,13 @@ def load(source: Any, *, revision: str | None = None, token: str | None = None) 
         return folder.from_spec(live_spec(source), _live_settings(source), "the tokenizer")
     path = locate(source, revision, token)
     if is_sentencepiece(path):
+        settings = (path.with_name(name) for name in (folder.CONFIG, "config.json"))
+        whole = Path(source).expanduser()
+        if not whole.exists() or (whole.is_dir() and any(map(Path.exists, settings))):
+            raise UnigramError(
+                f"{source} has only {path.name}, whose ids its tokenizer class may shift; load it "
+                "with AutoTokenizer and save it first, or give that file itself for its own ids"
+            )
         from hf_unigram.formats.sentencepiece_import import read_sentencepiece
 
         return read_sentencepiece(path)
@@ -56,7 +63,7 @@ def locate(source: Any, revision: str | None = None, token: str | None = None) -
     """The tokenizer's main file, downloaded if `source` is a Hub id."""
     path = Path(source).expanduser()
     if path.is_dir():
-        for name in _MAIN_FILES:
+        for name in MAIN_FILES:
             if (path / name).exists():
                 return path / name
         raise MissingFileError(f"{source} holds no {folder.TOKENIZER}; give the file or its folder")
@@ -78,7 +85,7 @@ def _download(repo_id: str, revision: str | None, token: str | None) -> Path:
             return None
 
     try:
-        main = next(filter(None, map(fetch, _MAIN_FILES)), None)
+        main = next(filter(None, map(fetch, MAIN_FILES)), None)
         if main is not None:
             for name in (folder.CONFIG, folder.SPECIAL_TOKENS_MAP, folder.CHAT_TEMPLATE):
                 fetch(name)

@@ -45,6 +45,5 @@ def check_parity(vocabulary: Vocabulary, processor: SentencePieceProcessor, name
         )
     kinds = [f"{kind} (as in {text!a})" for kind, text in _MAY_DIFFER.items() if differing([text])]
     if kinds:
-        warn(
-            f"SentencePiece and tokenizers give the same ids, except on text with {'; '.join(kinds)}"
-        )
+        differences = "; ".join(kinds)
+        warn(f"SentencePiece and tokenizers give the same ids, except on text with {differences}")

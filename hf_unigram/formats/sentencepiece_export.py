@@ -32,10 +32,10 @@ def sentencepiece_bytes(model: UnigramModel) -> bytes:
     trainer.model_type, trainer.vocab_size = trainer.UNIGRAM, len(vocabulary)
     trainer.byte_fallback = vocabulary.byte_fallback
     for role in ("unk", "bos", "eos", "pad"):
-        token = model.config.get(f"{role}_token") or ""
-        setattr(trainer, f"{role}_id", vocabulary.ids.get(token, -1))
-        if token:
-            setattr(trainer, f"{role}_piece", token)
+        spelled = model.config.get(f"{role}_token") or ""
+        setattr(trainer, f"{role}_id", vocabulary.ids.get(spelled, -1))
+        if spelled:
+            setattr(trainer, f"{role}_piece", spelled)
     _set_normalizer(proto.normalizer_spec, vocabulary)
 
     content: bytes = proto.SerializeToString()

@@ -17,7 +17,7 @@ from hf_unigram.pipeline import METASPACE, Json
 from hf_unigram.presets import RESERVED_SCORE, tokenizer_json
 from hf_unigram.vocabulary import Vocabulary
 
-ModelProto: Any = sentencepiece_model_pb2.ModelProto  # type: ignore[attr-defined]
+ModelProto: Any = sentencepiece_model_pb2.ModelProto
 Piece = ModelProto.SentencePiece
 _WITHIN_A_WORD = re.compile(r"[ \t\r\n]*[^ \t\r\n]*")
 
@@ -97,6 +97,9 @@ def _pipeline(proto: Any, processor: SentencePieceProcessor) -> Json:
         # Precompiled drops or fails to compose marks, so compose them first where the rules would.
         if "\u0301" not in processor.normalize("e\u0301"):
             normalizers.append({"type": "NFC"})
+        # It also takes CRLF for one character, which shows if spaces are not squeezed.
+        if not flags.remove_extra_whitespaces and "\r" not in processor.normalize("a\rb"):
+            normalizers.append({"type": "Replace", "pattern": {"String": "\r"}, "content": " "})
         charsmap = base64.b64encode(flags.precompiled_charsmap).decode()
         normalizers.append({"type": "Precompiled", "precompiled_charsmap": charsmap})
     if flags.remove_extra_whitespaces:

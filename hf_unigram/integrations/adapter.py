@@ -1,6 +1,7 @@
 """A stock fast tokenizer that can also sample, and that saves as a stock one."""
 
 import copy
+import dataclasses
 import json
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any, Self
 from transformers import PreTrainedTokenizerFast
 
 from hf_unigram.errors import UnigramError
+from hf_unigram.formats.folder import config_text
 from hf_unigram.formats.loading import load
 from hf_unigram.integrations.sampling_backend import Sampling, SamplingBackend
 from hf_unigram.model import DEFAULT_ALPHA, UnigramModel
@@ -50,7 +52,7 @@ class UnigramTokenizerFast(PreTrainedTokenizerFast):
         if self._sampling is None:
             return {}
         sampler = self._sampling.sampler
-        return {"enable_sampling": True, "alpha": sampler.alpha, "nbest_size": sampler.nbest_size}
+        return {"enable_sampling": True, **dataclasses.asdict(sampler)}
 
     @sp_model_kwargs.setter
     def sp_model_kwargs(self, settings: Mapping[str, Any]) -> None:
@@ -60,7 +62,9 @@ class UnigramTokenizerFast(PreTrainedTokenizerFast):
             raise UnigramError(
                 f"sp_model_kwargs takes enable_sampling, alpha, nbest_size and seed, not {name}"
             )
-        _ = self.enable_sampling(**rest) if enabled else self.disable_sampling()
+        self.disable_sampling()
+        if enabled:
+            self.enable_sampling(**rest)
 
     def train_new_from_iterator(
         self,
@@ -103,5 +107,5 @@ class UnigramTokenizerFast(PreTrainedTokenizerFast):
         config = json.loads(config_file.read_text("utf-8")) | {"tokenizer_class": TOKENIZER_CLASS}
         if isinstance(config.get("extra_special_tokens"), list):  # transformers 4 fails on a list
             config["additional_special_tokens"] = config.pop("extra_special_tokens")
-        config_file.write_text(json.dumps(config, indent=2, ensure_ascii=False) + "\n", "utf-8")
+        config_file.write_text(config_text(config), "utf-8")
         return super()._save_pretrained(save_directory, file_names, *args, **kwargs)

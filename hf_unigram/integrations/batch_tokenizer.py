@@ -49,11 +49,23 @@ class BatchTokenizer:
     threads: int | None = None
 
     def __post_init__(self) -> None:
+        sampling = getattr(self.model, "sp_model_kwargs", None)
+        if sampling and sampling.get("enable_sampling") and self.alpha is None:
+            self.alpha, self.nbest_size, self.seed = map(
+                sampling.get, ("alpha", "nbest_size", "seed")
+            )
         self.model = load(self.model)
+        self._from_left = self.model.config.get("truncation_side") == "left"
+        if self._from_left and self.return_overflowing_tokens:
+            raise UnigramError(
+                "overflow rows are made on the right only; set truncation_side to right"
+            )
         if isinstance(self.remove_columns, str):
             self.remove_columns = [self.remove_columns]
         ThreadOptions(threads=self.threads)
-        self._template = self.model.vocabulary.template if self.add_special_tokens else ([], [])
+        self._template: tuple[list[int], list[int]] = (
+            self.model.vocabulary.template if self.add_special_tokens else ([], [])
+        )
         self._sampler = Sampler.if_asked(self.alpha, self.nbest_size, self.seed)
         if self.max_length is not None:
             framing = sum(map(len, self._template))
@@ -68,6 +80,11 @@ class BatchTokenizer:
         unseeded = self._sampler is not None and self.seed is None
         return vars(self) | {"_salt": os.urandom(8) if unseeded else __version__}
 
+    @property
+    def dropped_columns(self) -> set[str]:
+        """An older mask goes with the older ids."""
+        return {"input_ids", "attention_mask", *self.remove_columns}
+
     def __call__(self, batch: Any, row_numbers: Sequence[int] | None = None) -> Any:
         if isinstance(batch, Mapping):
             return self._on_columns(batch, row_numbers)
@@ -76,7 +93,7 @@ class BatchTokenizer:
         added, origins = self._tokenize(
             batch[choose_arrow_column(batch.schema, self.column)], row_numbers
         )
-        dropped = {*added, *self.remove_columns}
+        dropped = self.dropped_columns
         batch = batch.select([name for name in batch.schema.names if name not in dropped])
         columns = dict(zip(batch.schema.names, batch.columns, strict=True))
         if origins is not None:
@@ -86,7 +103,7 @@ class BatchTokenizer:
     def _on_columns(self, batch: Mapping[str, Any], row_numbers: Any) -> dict[str, Any]:
         column = choose_column(dict.fromkeys(batch, True), self.column)
         added, origins = self._tokenize(batch[column], row_numbers)
-        kept = {name: batch[name] for name in batch if name not in self.remove_columns}
+        kept = {name: batch[name] for name in batch if name not in self.dropped_columns}
         if origins is not None:
             kept = {
                 name: [values[row] for row in origins.tolist()] for name, values in kept.items()
@@ -102,13 +119,22 @@ class BatchTokenizer:
         if self.return_overflowing_tokens:
             tokens, origins = _windows(tokens, self._room, self.stride)
             nulls = None if nulls is None else nulls[origins]
-        tokens = tokens.framed(*self._template, self.max_length)
+        elif self.max_length is not None:
+            tokens = _truncated(tokens, self._room, self._from_left)
+        tokens = tokens.framed(*self._template)
         added = {"input_ids": arrow.to_lists(tokens.ids, tokens.offsets, nulls)}
         if self.return_attention_mask:
             added["attention_mask"] = arrow.to_lists(
                 np.ones(len(tokens.ids), np.int8), tokens.offsets, nulls
             )
         return added, origins
+
+
+def _truncated(tokens: Tokens, size: int, from_left: bool) -> Tokens:
+    rows = tokens.rows
+    lengths = rows.lengths.clip(max=size)
+    starts = rows.ends - lengths if from_left else rows.starts
+    return Tokens(*Ragged(rows.data, starts, starts + lengths).pack())
 
 
 def _windows(tokens: Tokens, size: int, stride: int) -> tuple[Tokens, Array]:

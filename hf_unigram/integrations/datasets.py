@@ -1,7 +1,9 @@
 """Tokenizing a whole dataset without leaving Arrow."""
 
 import dataclasses
+import functools
 import hashlib
+import operator
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -12,6 +14,7 @@ import pyarrow as pa
 
 from hf_unigram import __version__, arrow
 from hf_unigram.corpus.columns import choose_arrow_column
+from hf_unigram.corpus.sources import yields_arrow
 from hf_unigram.errors import UnigramError, WrongTypeError
 from hf_unigram.integrations.batch_tokenizer import BatchTokenizer
 from hf_unigram.options import check_number
@@ -60,19 +63,23 @@ def tokenize_dataset(
             raise WrongTypeError(
                 f"expected a dataset, not {type(split).__name__}; see encode_batch"
             )
-        if split.features is not None:
-            name = choose_arrow_column(split.features.arrow_schema, column)
+        name = (
+            choose_arrow_column(split.features.arrow_schema, column) if split.features else column
+        )
         if each_epoch and isinstance(split, datasets.Dataset):
             return _sampled_when_read(split, tokenizer, name, block_size)
         if block_size is None:
             return _add_ids(split, tokenizer, num_proc, batch_size)
         packer = _Packer(tokenizer, block_size)
-        texts = split if split.features is None else split.select_columns(name)
-        ids_only = dataclasses.replace(tokenizer, remove_columns=texts.column_names or ())
+        ids_only = dataclasses.replace(tokenizer, remove_columns=[name])
+        texts = split.select_columns(name)
+        if not yields_arrow(texts):  # null rows add nothing to a block
+            texts = texts.filter(functools.partial(operator.is_not, None), input_columns=name)
+        if texts.features is None:
+            texts = texts.cast(datasets.Features({name: datasets.Value("large_string")}))
         ids = _add_ids(texts, ids_only, num_proc, batch_size)
-        return _map(
-            ids, packer, _new_features(tokenizer), (block_size, packer.eos), None, batch_size
-        )
+        key = (block_size, packer.eos)
+        return _map(ids, packer, _new_features(tokenizer), key, None, batch_size)
 
     if isinstance(dataset, datasets.DatasetDict | datasets.IterableDatasetDict):
         return type(dataset)({name: tokenize(split) for name, split in dataset.items()})
@@ -90,16 +97,16 @@ def _add_ids(
 ) -> Any:
     features = None
     if split.features is not None:
-        new = _new_features(tokenizer)
-        dropped = {*new, *tokenizer.remove_columns}
-        features = {
-            name: kind for name, kind in split.features.items() if name not in dropped
-        } | new
+        kept = [name for name in split.features if name not in tokenizer.dropped_columns]
+        features = {name: split.features[name] for name in kept} | _new_features(tokenizer)
     shaping = (field.name for field in dataclasses.fields(tokenizer))
     settings = [getattr(tokenizer, name) for name in shaping if name not in ("model", "threads")]
     unseeded = tokenizer.alpha is not None and tokenizer.seed is None
-    key = (tokenizer.model.vocabulary.digest, settings, os.urandom(8) if unseeded else None)
-    return _map(split, tokenizer, features, key, num_proc, batch_size)
+    model = (tokenizer.model.vocabulary.digest, sorted(tokenizer.model.config.items()))
+    key = (model, settings, os.urandom(8) if unseeded else None)
+    mapped = _map(split, tokenizer, features, key, num_proc, batch_size)
+    # Python rows keep a column that the function leaves out.
+    return mapped if features else mapped.remove_columns(list(tokenizer.remove_columns))
 
 
 def _map(
@@ -112,16 +119,14 @@ def _map(
         "features": features and datasets.Features(features),
     }
     if isinstance(split, datasets.IterableDataset):
-        mapped = split.with_format("arrow").map(
-            function, batch_size=rows or _STREAMED_ROWS, **common
-        )
+        source = split.with_format("arrow" if yields_arrow(split) else None)
+        mapped = source.map(function, batch_size=rows or _STREAMED_ROWS, **common)
         return mapped.with_format(split._formatting and split._formatting.format_type)
     if not len(split):  # map would not call the function, and so add no column
         return datasets.Dataset.from_dict({name: [] for name in features}, common["features"])
     rows = rows or max(1, _BATCH_BYTES * len(split.data) // (split.data.nbytes + 1))
-    fingerprint = hashlib.sha256(repr((__version__, split._fingerprint, key)).encode()).hexdigest()[
-        :32
-    ]
+    everything = repr((__version__, split._fingerprint, key))
+    fingerprint = hashlib.sha256(everything.encode()).hexdigest()[:32]
     mapped = split.with_format("arrow").map(
         function,
         batch_size=rows,
@@ -141,7 +146,7 @@ def _sampled_when_read(
             "each_epoch cannot change a Dataset's rows; call .to_iterable_dataset() first"
         )
     # Trainer drops the columns that its model does not name before any transform sees them.
-    dropped = {"input_ids", *tokenizer.remove_columns}.intersection(split.column_names) - {column}
+    dropped = tokenizer.dropped_columns.intersection(split.column_names) - {column}
     renamed = split.remove_columns(sorted(dropped)).rename_column(column, "input_ids")
     return renamed.with_transform(_WhenRead(dataclasses.replace(tokenizer, column="input_ids")))
 
@@ -166,15 +171,18 @@ class _Packer:
         )
         self.eos: list[int] = [eos] if wanted else []
         self._size, self._masked = block_size, tokenizer.return_attention_mask
-        self._left = np.empty(0, np.int32)
+        # By the row that comes next, since a stream may have several readers at once.
+        self._left: dict[int, Any] = {}
 
     def __call__(self, batch: pa.Table, row_numbers: Sequence[int]) -> pa.Table:
         rows = arrow.from_lists(batch["input_ids"].drop_null().combine_chunks())
         tokens = Tokens(*rows.pack()).framed([], self.eos)
-        left = self._left if row_numbers[0] else self._left[:0]  # row 0 starts a new epoch
-        ids = np.concatenate([left, tokens.ids], dtype=np.int32)
+        ids = np.concatenate(
+            [self._left.pop(row_numbers[0], tokens.ids[:0]), tokens.ids], dtype=np.int32
+        )
         offsets = np.arange(0, len(ids) + 1, self._size)
-        ids, self._left = np.split(ids, offsets[-1:])
+        ids, left = np.split(ids, offsets[-1:])
+        self._left[row_numbers[-1] + 1] = left.copy()
         blocks = {"input_ids": arrow.to_lists(ids, offsets)}
         if self._masked:
             blocks["attention_mask"] = arrow.to_lists(np.ones(len(ids), np.int8), offsets)

@@ -32,29 +32,52 @@ def carry_model(model: Any, old_tokenizer: Any, new_tokenizer: Any) -> Any:
             f"the model has {rows:,} embeddings, too few for the tokenizer's {old.vocab_size:,} "
             "pieces; give the tokenizer that it was trained with"
         )
-    # Whatever changes shape with the vocabulary holds a row a token, under any name.
-    before = {name: tensor.detach() for name, tensor in carried.state_dict().items()}
-    carried.resize_token_embeddings(rows + 1, mean_resizing=False)
-    resized = {n: t.shape for n, t in carried.state_dict().items() if t.shape != before[n].shape}
     ids = old.vocabulary.ids_in(new.vocabulary)
-    for module in carried.modules():
-        if isinstance(module, torch.nn.Embedding) and module.num_embeddings == rows + 1:
-            module.padding_idx = _renumbered(module.padding_idx, ids)
-    carried.resize_token_embeddings(new.vocab_size, mean_resizing=False)
-
     sources, offsets = map(torch.from_numpy, _old_pieces(old, new))
-    after = carried.state_dict()
-    for name, shape in resized.items():
-        axis = list(shape).index(rows + 1)
-        table = before[name].movedim(axis, 0)
-        flat = table.reshape(rows, -1).cpu().to(torch.promote_types(table.dtype, torch.float32))
-        means = torch.nn.functional.embedding_bag(sources, flat, offsets[:-1], mode="mean")
-        after[name].copy_(means.reshape(-1, *table.shape[1:]).movedim(0, axis))
+    tensors, done = carried.state_dict(keep_vars=True), set()
+    for name, axis in _token_axes(carried, rows).items():
+        tensor, module = tensors[name], carried.get_submodule(name.rpartition(".")[0])
+        if id(tensor) not in done:  # tied weights are one tensor under several names
+            table = tensor.data.movedim(axis, 0)
+            flat = table.reshape(rows, -1).cpu().to(torch.promote_types(table.dtype, torch.float32))
+            means = torch.nn.functional.embedding_bag(sources, flat, offsets[:-1], mode="mean")
+            tensor.data = (
+                means.reshape(-1, *table.shape[1:]).movedim(0, axis).to(table).contiguous()
+            )
+        if isinstance(module, torch.nn.Embedding) and id(module) not in done:
+            module.padding_idx = _renumbered(module.padding_idx, ids)
+        done |= {id(tensor), id(module)}
+        for size in vars(module).keys() & {"num_embeddings", "out_features"}:
+            setattr(module, size, len(new))
+    for holder in (*carried.modules(), *_configs(carried)):
+        if vars(holder).get("vocab_size") == rows:
+            holder.vocab_size = len(new)
     for config in _configs(carried):
         for name, value in list(vars(config).items()):
             if name.endswith(_ID_SETTINGS):
                 setattr(config, name, _renumbered(value, ids))
     return carried
+
+
+def _token_axes(model: Any, rows: int) -> dict[str, int]:
+    """The tensors that have an item a token: those whose shape changes with the vocabulary.
+
+    Resizing the model itself would tie embeddings that are not tied, so this asks empty twins.
+    """
+    import torch
+
+    shapes = []
+    for size in (rows, rows + 1):
+        config = copy.deepcopy(model.config)
+        config.get_text_config().vocab_size = config.vocab_size = size
+        with torch.device("meta"):
+            shapes.append(
+                {n: tensor.shape for n, tensor in type(model)(config).state_dict().items()}
+            )
+    before, after = shapes
+    return {
+        name: list(after[name]).index(rows + 1) for name in before if after[name] != before[name]
+    }
 
 
 def open_model(source: StrPath) -> Any:

@@ -2,13 +2,14 @@
 
 import logging
 
-from huggingface_hub import CommitOperationAdd, HfApi, get_session, hf_hub_url
+import huggingface_hub.utils
+from huggingface_hub import CommitOperationAdd, HfApi, get_session, hf_hub_url, hf_raise_for_status
 from huggingface_hub.errors import HfHubHTTPError
-from huggingface_hub.utils import build_hf_headers, hf_raise_for_status
 
 from hf_unigram.errors import UnigramError, first_line
 from hf_unigram.formats.folder import CARD, is_generated, tokenizer_files
 from hf_unigram.integrations.card import model_card
+from hf_unigram.integrations.saving import warn_of_leftovers
 from hf_unigram.model import UnigramModel
 
 logger = logging.getLogger(__name__)
@@ -30,10 +31,12 @@ def push_to_hub(
         if revision and not revision.startswith("refs/pr/"):
             api.create_branch(repo_id, branch=revision, exist_ok=True)
         files = tokenizer_files(model)
-        if _may_write_card(api, repo_id, revision):
+        card = _fetch(api, repo_id, CARD, revision)
+        if not card.strip() or is_generated(card):
             files[CARD] = model_card(model, repo_id)
         else:
             logger.info("Keeping the card of %s, which someone else wrote or changed", repo_id)
+        warn_of_leftovers(repo_id, lambda name: bool(_fetch(api, repo_id, name, revision)))
         operations = [CommitOperationAdd(name, text.encode()) for name, text in files.items()]
         message = commit_message or "Upload tokenizer"
         commit = api.create_commit(repo_id, operations, commit_message=message, revision=revision)
@@ -52,13 +55,15 @@ def _check_private(api: HfApi, repo_id: str) -> None:
         )
 
 
-def _may_write_card(api: HfApi, repo_id: str, revision: str | None) -> bool:
-    url = hf_hub_url(repo_id, CARD, revision=revision, endpoint=api.endpoint)
-    reply = get_session().get(url, headers=build_hf_headers(token=api.token), timeout=30)
+def _fetch(api: HfApi, repo_id: str, name: str, revision: str | None) -> str:
+    """A file's text, past any cache; empty if there is none."""
+    url = hf_hub_url(repo_id, name, revision=revision, endpoint=api.endpoint)
+    headers = huggingface_hub.utils.build_hf_headers(token=api.token)  # type: ignore[attr-defined]
+    reply = get_session().get(url, headers=headers, timeout=30)
     if reply.status_code == 404:
-        return True
+        return ""
     hf_raise_for_status(reply)
-    return not reply.text.strip() or is_generated(reply.text)
+    return reply.text
 
 
 def _explain(error: Exception) -> str:

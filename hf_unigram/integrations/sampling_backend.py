@@ -22,9 +22,8 @@ class _Tools:
 
     def __init__(self, backend: Tokenizer) -> None:
         whole = Vocabulary(json.loads(backend.to_str()))
-        cut = [t for t in whole.added if not (t["special"] and backend.encode_special_tokens)]
-        vocabulary = Vocabulary(whole.spec | {"added_tokens": cut})
-        vocabulary.reserved_ids, vocabulary.stock_scores = whole.reserved_ids, whole.scores
+        whole.stock_scores = whole.scores
+        vocabulary = whole.without_special_tokens() if backend.encode_special_tokens else whole
         self.encoder = Encoder(vocabulary)
         self.locator = with_model(vocabulary.spec, _BY_CHARACTER)
         self.pieces = whole.pieces

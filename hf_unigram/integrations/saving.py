@@ -1,12 +1,22 @@
 """Writing a model out: as a folder with its card, or as a SentencePiece file."""
 
 import logging
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from hf_unigram.atomic import StrPath, staged_file, staged_folder, write_files
 from hf_unigram.errors import UnigramError, warn
-from hf_unigram.formats.folder import CARD, SPECIAL_TOKENS_MAP, is_generated, tokenizer_files
+from hf_unigram.formats.folder import (
+    CARD,
+    CONFIG,
+    RECORD_KEY,
+    SPECIAL_TOKENS_MAP,
+    config_text,
+    is_generated,
+    read_json,
+    tokenizer_files,
+)
 from hf_unigram.integrations.card import model_card
 from hf_unigram.model import UnigramModel
 
@@ -15,19 +25,30 @@ logger = logging.getLogger(__name__)
 
 def save_pretrained(model: UnigramModel, folder: StrPath) -> Path:
     target = Path(folder)
-    files = tokenizer_files(model)
+    _write_with_card(model, target, tokenizer_files(model))
+    warn_of_leftovers(folder, lambda name: (target / name).exists())
+    return target
+
+
+def save_card(model: UnigramModel, folder: StrPath) -> None:
+    """Bring a saved tokenizer's card up to date, and change nothing else."""
+    config = read_json(Path(folder, CONFIG))
+    config[RECORD_KEY] |= model.record
+    _write_with_card(model, Path(folder), {CONFIG: config_text(config)})
+
+
+def warn_of_leftovers(place: object, exists: Callable[[str], bool]) -> None:
+    for name in filter(exists, (SPECIAL_TOKENS_MAP, "added_tokens.json")):
+        warn(f"transformers will also read {name} in {place}; delete it if it is out of date")
+
+
+def _write_with_card(model: UnigramModel, target: Path, files: dict[str, str]) -> None:
     if not (target / CARD).exists() or is_generated((target / CARD).read_text("utf-8", "replace")):
         files[CARD] = model_card(model)
     else:
         logger.info("Keeping %s, which someone else wrote or changed", target / CARD)
     with staged_folder(target) as stage:
         write_files(stage, files)
-    for name in (SPECIAL_TOKENS_MAP, "added_tokens.json"):
-        if (target / name).exists():
-            warn(
-                f"transformers will also read {target / name}; if it is an older tokenizer's, delete it"
-            )
-    return target
 
 
 def convert(source: Any, destination: StrPath) -> Path:

@@ -113,25 +113,23 @@ def _stored_ids(file: File) -> Iterator[Any]:
 
 
 def _written_ids(file: File, model: UnigramModel) -> Iterator[list[list[int]]]:
-    """Lines of ids, or JSON lists of ids or pieces."""
     number = 0
     for batch in sources.read(file, ReadOptions(format="text")):
         rows = []
         for line in batch.texts.to_bytes():
             number += 1
             try:
-                items = (
-                    json.loads(line)
-                    if line.lstrip().startswith(b"[")
-                    else list(map(int, line.replace(b",", b" ").split()))
-                )
-                rows.append(
-                    [model.vocabulary.ids[piece] for piece in items]
-                    if items and isinstance(items[0], str)
-                    else items
-                )
+                rows.append(_parse_ids(line, model))
             except (ValueError, KeyError, TypeError):
                 raise UnigramError(
-                    f"{file}: line {number} is neither ids nor a JSON list of this tokenizer's pieces; give what encode wrote"
+                    f"{file}: line {number} is neither ids nor a JSON list of this tokenizer's "
+                    "pieces; give what encode wrote"
                 ) from None
         yield rows
+
+
+def _parse_ids(line: bytes, model: UnigramModel) -> list[int]:
+    if not line.lstrip().startswith(b"["):
+        return list(map(int, line.replace(b",", b" ").split()))
+    ids = model.vocabulary.ids
+    return [ids[item] if isinstance(item, str) else item for item in json.loads(line)]

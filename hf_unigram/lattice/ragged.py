@@ -44,7 +44,7 @@ class Ragged:
 
     @property
     def lengths(self) -> Array:
-        return np.subtract(self.ends, self.starts)
+        return self.ends - self.starts
 
     def pack(self) -> tuple[Array, Array]:
         """Copy the rows end to end. Returns the data and its offsets, shape (rows + 1,)."""
@@ -78,7 +78,8 @@ def offsets_of(lengths: Array) -> Array:
 def ranges(starts: Array, lengths: Array) -> Array:
     """`arange(start, start + length)` for each row, end to end."""
     offsets = offsets_of(lengths)
-    return np.add(np.arange(offsets[-1]), np.repeat(starts - offsets[:-1], lengths))
+    shifts: Array = np.repeat(starts - offsets[:-1], lengths)
+    return shifts + np.arange(len(shifts))
 
 
 def concatenate(parts: Sequence[Ragged]) -> Ragged:

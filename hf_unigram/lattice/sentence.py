@@ -1,4 +1,4 @@
-"""A short text through all four encoding kernels in one call, since each call costs microseconds."""
+"""A short text through all four encoding kernels in one call, since calls cost microseconds."""
 
 import numpy as np
 

@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from hf_unigram.lattice.graph import NO_PIECE
-from hf_unigram.lattice.jit import ONE, Array, Index, helper, kernel
+from hf_unigram.lattice.jit import Array, Index, helper, kernel
 from hf_unigram.lattice.symbols import END, Symbols
 from hf_unigram.lattice.table import mix
+from hf_unigram.threads import check_cancelled
 
 SHARDS = 16  # suffixes are shared out by their first symbol
 MAX_WEIGHT = (1 << 31) - 1
@@ -24,6 +25,7 @@ SUBSTRING = np.dtype(
 _GROUP = np.dtype([("end", np.int64), ("weight", np.int64)])
 CHARACTER_MERIT = 1 << 62  # single characters are always kept
 _TIE_BITS = 12
+_EFFORT = 1 << 23  # suffixes in one kernel call
 LEAST_MERIT = 1 << _TIE_BITS
 _POSITION = (1 << 32) - 1  # a suffix is an int64: its word's weight above, its position below
 
@@ -51,7 +53,12 @@ def find_substrings(
     pending[0] = 0, len(suffixes), 0, 0, 0, 0
     groups = np.zeros(rules.highest_code + 1, _GROUP)
     scratch = (groups, *np.empty((2, size), np.uint32), np.empty(size, np.int64))
-    count = _search(words.codes, suffixes, (*rules[:3], floor), pending, scratch, found)
+    count, waiting = 0, 1
+    while waiting:
+        check_cancelled()
+        count, waiting = _search(
+            words.codes, suffixes, (*rules[:3], floor), pending, scratch, found, count, waiting
+        )
     return found[:count], suffixes.astype(np.uint32)
 
 
@@ -128,12 +135,15 @@ def _search(
     pending: Array,
     scratch: tuple[Array, ...],
     found: Array,
-) -> int:
+    count: int,
+    waiting: int,
+) -> tuple[int, int]:
+    """Go on from `count` found and `waiting` pending, and return both after a bounded effort."""
     max_length, discount, maximal_only, floor = rules
     groups, seen = scratch[0], scratch[1]
-    count, waiting = 0, ONE
-    while waiting:
-        waiting -= ONE
+    effort = 0
+    while waiting and effort < _EFFORT:
+        waiting -= 1
         substring = pending[waiting]
         low, high, length = substring["low"], substring["high"], substring["length"]
         hashed, merit = (
@@ -143,6 +153,7 @@ def _search(
         found[count] = substring
         found[count]["merit"] = CHARACTER_MERIT if length == 1 else merit
         run = suffixes[low:high]
+        effort += len(run)
         branches = _split_run(codes, run, length, scratch) if length < max_length else 0
         start = low
         for branch in range(branches):
@@ -154,14 +165,14 @@ def _search(
             longer["weight"] = group["weight"]
             longer["hash"] = mix(Index(hashed + 1), Index(seen[branch]) << Index(32))
             promising = _merit(group["weight"] - discount, max_length, -1) >= floor
-            waiting += Index((seen[branch] != 0) & (promising | (length == 0)))
+            waiting += (seen[branch] != 0) & (promising | (length == 0))
             group["end"] = group["weight"] = 0
         varies_after = branches != 1 or seen[0] == 0
         if length == 1:
             count += 1
         elif length > 1 and merit >= floor and (varies_after or not maximal_only):
             count += length == max_length or not maximal_only or _varies_before(codes, run)
-    return count
+    return count, waiting
 
 
 @kernel

@@ -27,8 +27,9 @@ class Decoder:
         self._prefix_space = pipeline.lossless_prefix(vocabulary.spec)
 
     def decode(self, ids: Any) -> str:
-        ids = ids.tolist() if hasattr(ids, "tolist") else ids
         try:
+            if type(ids) is not list:
+                ids = ids.tolist() if hasattr(ids, "tolist") else list(ids)
             joined = b"".join([self._bytes[number] for number in ids])
         except KeyError as error:
             raise self._unknown_id(error.args[0]) from None

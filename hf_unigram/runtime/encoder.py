@@ -8,12 +8,12 @@ import numpy as np
 from hf_unigram.errors import UnigramError
 from hf_unigram.lattice.jit import Array
 from hf_unigram.lattice.ragged import Ragged, concatenate, offsets_of
+from hf_unigram.lattice.sentence import MAX_SENTENCE, SentenceEncoder
 from hf_unigram.lattice.spelling import UNKNOWN, Speller
 from hf_unigram.lattice.symbols import Symbols, spell_added, to_symbols
 from hf_unigram.lattice.table import WordTable
 from hf_unigram.lattice.trie import build_trie
 from hf_unigram.lattice.viterbi import best_path
-from hf_unigram.lattice.sentence import MAX_SENTENCE, SentenceEncoder
 from hf_unigram.lattice.words import WordCutter
 from hf_unigram.presets import RESERVED_SCORE
 from hf_unigram.runtime.splitters import choose_splitter
@@ -21,6 +21,7 @@ from hf_unigram.threads import thread_map
 from hf_unigram.vocabulary import Vocabulary
 
 UNKNOWN_PENALTY = 10.0  # below the lowest score, as in tokenizers and SentencePiece
+_STOCK_IS_QUICKER = 512  # bytes, in a pipeline that takes us several calls
 # A larger block finds more of its words cached; a smaller one needs less memory.
 _SMALLEST_BLOCK, _LARGEST_BLOCK = 1 << 15, 1 << 22
 
@@ -36,13 +37,11 @@ class Tokens:
     def rows(self) -> Ragged:
         return Ragged.from_offsets(self.ids, self.offsets)
 
-    def framed(self, before: list[int], after: list[int], limit: int | None = None) -> "Tokens":
-        """Each row between `before` and `after`, cut so that it has at most `limit` ids in all."""
-        if not before and not after and limit is None:
+    def framed(self, before: list[int], after: list[int]) -> "Tokens":
+        """Each row between `before` and `after`."""
+        if not before and not after:
             return self
         starts, lengths = self.offsets[:-1], np.diff(self.offsets)
-        if limit is not None:
-            lengths = lengths.clip(max=limit - len(before) - len(after))
         head = np.full(len(starts), len(self.ids))
         tail = head + len(before)
         thirds = Ragged(
@@ -105,6 +104,8 @@ class Encoder:
     def encode_one(self, text: bytes) -> list[int]:
         if self._sentences and len(text) <= MAX_SENTENCE:
             return self._sentences.encode(text)
+        if len(text) <= _STOCK_IS_QUICKER and self.vocabulary.unk_id is not None:
+            return list(self.vocabulary.stock.encode(text.decode(), add_special_tokens=False).ids)
         return list(self._encode_block(Ragged.from_text(text)).ids.tolist())
 
     def encode_words(self, words: Ragged) -> Ragged:
@@ -139,8 +140,8 @@ def _never_best(vocabulary: Vocabulary) -> list[int]:
     return [
         number
         for number in vocabulary.reserved_ids
-        if scores[number] <= RESERVED_SCORE
-        and number < len(vocabulary.spec["model"]["vocab"])
+        if number < len(vocabulary.spec["model"]["vocab"])
+        and scores[number] <= RESERVED_SCORE
         and all(character in ids for character in vocabulary.pieces[number])
         and sum(scores[ids[character]] for character in vocabulary.pieces[number]) > scores[number]
     ]

@@ -7,6 +7,7 @@ import numpy as np
 
 from hf_unigram.lattice.jit import Array
 from hf_unigram.options import TrimOptions
+from hf_unigram.training import runs
 from hf_unigram.training.candidates import Candidates
 from hf_unigram.training.em import Expectation, Expecter
 from hf_unigram.vocabulary import SCORE_STEP
@@ -33,7 +34,7 @@ class Objective:
     worth_of_use: float
 
     def scores(self, counts: Array, total: float) -> Array:
-        return np.subtract(self.power * np.log(counts / total), self.penalty)
+        return self.power * np.log(counts / total) - self.penalty
 
 
 OBJECTIVES = {
@@ -113,6 +114,7 @@ class _State:
         self.pieces = np.arange(len(candidates))
         self.required, self._fixed_scores = roles.required, roles.fixed_scores
         self._occurrences = candidates.occurrences
+        self._repeated = runs.repeated_characters(candidates)
         self._counts = np.maximum(candidates.occurrences * candidates.lattice.length, _LEAST_COUNT)
 
     def scores(self) -> Array:
@@ -127,18 +129,22 @@ class _State:
         return expected
 
     def worth(self, expected: Expectation, still_to_prune: float) -> Array:
-        repeatable = np.maximum(1 - _CHANCE_USES / self._counts, 0.01)
-        occurring = _WORTH_OF_OCCURRING * still_to_prune * self._occurrences
-        return np.add(
-            expected.loss * repeatable, self._objective.worth_of_use * expected.counts + occurring
+        scores = self.scores() - self._objective.toll
+        sliding = expected.counts * runs.gains(
+            self._repeated, self._expecter.lattice.length, scores
         )
+        loss: Array = np.maximum(expected.loss, sliding)
+        repeatable: Array = np.maximum(1 - _CHANCE_USES / self._counts, 0.01)
+        occurring = _WORTH_OF_OCCURRING * still_to_prune * self._occurrences
+        used = self._objective.worth_of_use * expected.counts
+        return repeatable * loss + used + occurring
 
     def keep(self, mask: Array) -> None:
         kept = np.flatnonzero(mask)
         self._expecter.keep(kept)
         self.pieces, self.required = self.pieces[kept], self.required[kept]
         self._fixed_scores, self._counts = self._fixed_scores[kept], self._counts[kept]
-        self._occurrences = self._occurrences[kept]
+        self._occurrences, self._repeated = self._occurrences[kept], self._repeated[kept]
 
     def result(self, candidates: Candidates, tokens: float) -> Fit:
         scores = _rounded(self.scores())
@@ -149,7 +155,7 @@ class _State:
 
 
 def _rounded(scores: Array) -> Array:
-    return np.multiply(np.rint(scores / SCORE_STEP), SCORE_STEP)
+    return np.rint(scores / SCORE_STEP) * SCORE_STEP
 
 
 def _best(worth: Array, size: int, required: Array) -> Array:
@@ -158,6 +164,6 @@ def _best(worth: Array, size: int, required: Array) -> Array:
         return required
     worth = np.where(required, -np.inf, worth)
     threshold = np.partition(worth, -size)[-size]
-    best = worth > threshold
+    best: Array = worth > threshold
     best[np.flatnonzero(worth == threshold)[: size - np.count_nonzero(best)]] = True
-    return np.logical_or(best, required)
+    return best | required

@@ -49,8 +49,8 @@ class Rules:
                 or LOOKS_LIKE_BYTE.fullmatch(piece)
             ):
                 raise UnigramError(
-                    f"{piece!r} cannot be a piece: it must be whitespace alone, or one word with at most "
-                    f"a space before it, of up to {MAX_PIECE_LENGTH} characters, unlike <0x41> and without U+2581"
+                    f"{piece!r} cannot be a piece: give whitespace alone, or one word with at most "
+                    f"a space before it; up to {MAX_PIECE_LENGTH} characters, and unlike <0x41>"
                 )
         return spelled
 

@@ -1,4 +1,4 @@
-"""Encoding, sampling and `datasets.map`. Every runtime runs our tokenizer, and its ids are checked."""
+"""Encoding, sampling and `datasets.map`. Each runtime runs our tokenizer; ids are checked."""
 
 import json
 import subprocess

@@ -1,0 +1,40 @@
+"""The loss of pieces that repeat one character, such as indentation or a row of dashes.
+
+Such a piece can slide along a longer run, so no one of its edges matters and the E step's loss
+misses nearly all of its worth. Its uses times its gain over its own best split does not.
+"""
+
+import numpy as np
+
+from hf_unigram.lattice.jit import Array
+from hf_unigram.training.candidates import Candidates
+
+
+def repeated_characters(candidates: Candidates) -> Array:
+    """For each piece, the one character that it is made of, or 0."""
+    first, length = candidates.codes[candidates.places], candidates.lattice.length
+    characters = np.zeros_like(first)
+    alike, offset = np.arange(len(first)), 1
+    while len(alike):
+        whole = length[alike] == offset
+        characters[alike[whole]] = first[alike[whole]]
+        alike = alike[~whole]
+        alike = alike[candidates.codes[candidates.places[alike] + offset] == first[alike]]
+        offset += 1
+    return characters
+
+
+def gains(characters: Array, length: Array, scores: Array) -> Array:
+    """How much each run scores above its best split into shorter ones; 0 for other pieces."""
+    runs = np.flatnonzero(characters)
+    _, rows = np.unique(characters[runs], return_inverse=True)
+    best = np.full((rows.max(initial=0) + 1, length[runs].max(initial=1) + 1), -np.inf)
+    best[rows, length[runs]] = scores[runs]
+    gain = np.zeros_like(best)
+    for size in range(2, best.shape[1]):
+        split = (best[:, 1:size] + best[:, size - 1 : 0 : -1]).max(axis=1)
+        best[:, size] = np.maximum(best[:, size], split)
+        gain[:, size] = best[:, size] - split
+    result = np.zeros(len(characters))
+    result[runs] = gain[rows, length[runs]]
+    return result
