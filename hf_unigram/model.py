@@ -142,9 +142,9 @@ class UnigramModel:
 
         It is drawn from all segmentations, or from the `nbest_size` best.
         """
-        _utf8(text)
-        ids: list[int] = self.sample_batch([text], alpha, nbest_size, seed, threads=1)[0]
-        return ids
+        from hf_unigram.runtime.sampler import Sampler
+
+        return Sampler(alpha, nbest_size, seed).sample_one(self.encoder, _utf8(text))
 
     def sample_batch(
         self,

@@ -59,8 +59,11 @@ class Ragged:
         return [bytes(view[start:end]) for start, end in bounds]
 
     def to_lists(self) -> list[list[int]]:
-        bounds = zip(self.starts.tolist(), self.ends.tolist(), strict=True)
-        return [self.data[start:end].tolist() for start, end in bounds]
+        """For rows that lie close together, since all between them is converted too."""
+        first = int(self.starts.min(initial=len(self.data)))
+        items = self.data[first : self.ends.max(initial=0)].tolist()
+        bounds = zip((self.starts - first).tolist(), (self.ends - first).tolist(), strict=True)
+        return [items[start:end] for start, end in bounds]
 
     def blocks(self, size: int) -> Iterator[slice]:
         """Runs of whole rows that hold about `size` items each."""
@@ -71,7 +74,7 @@ class Ragged:
 
 def offsets_of(lengths: Array) -> Array:
     offsets = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=offsets[1:])
+    lengths.cumsum(out=offsets[1:])
     return offsets
 
 

@@ -41,7 +41,7 @@ def draw_path(
 
     Text i is `words[rows[i]:rows[i + 1]]`, and its draws depend on `keys[i]` alone.
     """
-    offsets = offsets_of(np.diff(distinct.offsets)[words])
+    offsets = offsets_of(distinct.lengths[words])
     codes, path = np.empty((2, offsets[-1]), np.uint32)
     weighed = (scores, log_sums(lattice, scores), distinct.codes, distinct.offsets)
     _draw(lattice.arrays, weighed, (words, rows, keys), codes, path)

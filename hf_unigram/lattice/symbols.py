@@ -25,8 +25,9 @@ class Symbols:
         return len(self.offsets) - 1
 
     @property
-    def longest_word(self) -> int:
-        return int(np.diff(self.offsets).max(initial=1))
+    def lengths(self) -> Array:
+        """ENDs included."""
+        return self.offsets[1:] - self.offsets[:-1]
 
 
 def to_symbols(words: Ragged) -> Symbols:

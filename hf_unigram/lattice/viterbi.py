@@ -13,7 +13,7 @@ from hf_unigram.lattice.trie import ROOT, Trie, step
 
 def best_path(words: Symbols, trie: Trie) -> Array:
     path = np.empty(len(words.codes), np.uint32)
-    size = words.longest_word
+    size = words.lengths.max(initial=1)
     viterbi(
         words.codes, words.offsets, trie.arrays, np.empty(size), np.empty(size, np.uint32), path
     )

@@ -21,6 +21,7 @@ from hf_unigram.threads import thread_map
 from hf_unigram.vocabulary import Vocabulary
 
 UNKNOWN_PENALTY = 10.0  # below the lowest score, as in tokenizers and SentencePiece
+_FEW_WORDS = 100  # too few to repay a table
 _STOCK_IS_QUICKER = 512  # bytes, in a pipeline that takes us several calls
 # A larger block finds more of its words cached; a smaller one needs less memory.
 _SMALLEST_BLOCK, _LARGEST_BLOCK = 1 << 15, 1 << 22
@@ -91,6 +92,10 @@ class Encoder:
 
     def words(self, texts: Ragged) -> Words:
         split = self.splitter.split(texts)
+        if len(split.words) < _FEW_WORDS:
+            return Words(
+                to_symbols(split.words), np.arange(len(split.words), dtype=np.uint32), split.rows
+            )
         table = WordTable(len(split.words) // 3 + 1)
         order = table.add(split.words)
         return Words(to_symbols(table.words), order, split.rows)
@@ -124,6 +129,8 @@ class Encoder:
 
 
 def by_blocks(encode: Callable[[slice], Tokens], texts: Ragged, threads: int) -> Tokens:
+    if len(texts) == 1 or len(texts.data) <= _SMALLEST_BLOCK:
+        return encode(slice(None))
     size = int(texts.lengths.sum()) + len(texts)
     rounds = size // (threads * _LARGEST_BLOCK) + 1
     blocks = list(texts.blocks(max(_SMALLEST_BLOCK, size // (threads * rounds) + 1)))

@@ -17,6 +17,7 @@ from hf_unigram.options import check_number
 from hf_unigram.runtime.distribution import best_paths
 from hf_unigram.runtime.encoder import Encoder, Tokens, by_blocks
 
+_FIRST_ROW = np.zeros(1, np.int64)
 _GREEDY_ALPHA = 1e6  # already Viterbi; beyond it, rounding would swamp the sums
 
 
@@ -40,6 +41,10 @@ class Sampler:
         if alpha is None and (nbest_size, seed) != (None, None):
             raise UnigramError("nbest_size and seed apply to sampling; give alpha too")
         return None if alpha is None else cls(alpha, nbest_size, seed)
+
+    def sample_one(self, encoder: Encoder, text: bytes) -> list[int]:
+        words, path, _ = self.draw(encoder, Ragged.from_text(text), _FIRST_ROW)
+        return list(encoder.spell(words, path).data.tolist())
 
     def sample(self, encoder: Encoder, texts: Ragged, numbers: Array, threads: int) -> Tokens:
         def sample_block(rows: slice) -> Tokens:

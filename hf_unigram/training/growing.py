@@ -21,7 +21,7 @@ from hf_unigram.training.boundaries import CharacterClasses
 from hf_unigram.training.candidates import Candidates
 from hf_unigram.training.pruning import Fit, Objective, Roles, prune
 from hf_unigram.training.rules import Rules
-from hf_unigram.training.seeding import SEEDS_A_PIECE, find_seeds
+from hf_unigram.training.seeding import find_seeds
 from hf_unigram.training.text import TrainingText, Weighted, prepare
 from hf_unigram.vocabulary import Vocabulary
 
@@ -62,7 +62,7 @@ def grow(
         spoken_for = sum(
             len(piece) > 1 for piece in (*staying, *rules.forbidden) if alphabet.issuperset(piece)
         )
-        size = SEEDS_A_PIECE * target + spoken_for + 1
+        size = objective.seeds * target + spoken_for + 1
         candidates = find_seeds(weighted, size, target + spoken_for, options)
         if old:
             seeds = candidates.spell(np.arange(len(candidates)))

@@ -32,15 +32,16 @@ class Objective:
     toll: float
     # Pieces that stand in for one another each lose nothing if removed alone. Their use saves some.
     worth_of_use: float
+    seeds: int  # candidates for each piece wanted
 
     def scores(self, counts: Array, total: float) -> Array:
         return self.power * np.log(counts / total) - self.penalty
 
 
 OBJECTIVES = {
-    "likelihood": Objective(power=1.0, penalty=0.0, toll=0.3, worth_of_use=0.1),
+    "likelihood": Objective(power=1.0, penalty=0.0, toll=0.15, worth_of_use=0.0, seeds=6),
     # The penalty stays in the scores, so that any runtime's Viterbi finds the short path.
-    "compression": Objective(power=0.25, penalty=11.0, toll=0.0, worth_of_use=0.5),
+    "compression": Objective(power=0.25, penalty=11.0, toll=0.0, worth_of_use=0.5, seeds=7),
 }
 
 
