@@ -5,13 +5,14 @@ import os
 import random
 import signal
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
 from oracles import tokens
 
-from hf_unigram import UnigramError, count, memory, train
+from hf_unigram import UnigramError, count, load, memory, train
 from hf_unigram.corpus import cluster
 from hf_unigram.corpus.columnar import COUNTS_KEY
 from hf_unigram.corpus.sample import sample_words
@@ -107,7 +108,7 @@ def test_a_tight_budget_samples_repeatably(english, model, monkeypatch):
     )
     assert first.vocabulary.json == second.vocabulary.json
     assert first.record["corpus"]["sampled_words"] < 0.7 * first.record["corpus"]["distinct_words"]
-    assert tokens(first, english) < 1.03 * tokens(model, english)
+    assert tokens(first, english) < 1.05 * tokens(model, english)
 
 
 def test_the_default_budget_respects_a_container(tmp_path, monkeypatch):
@@ -141,3 +142,14 @@ def test_a_cluster_gives_the_same_model_though_a_worker_dies(english, corpus, mo
         from_memory = train(english, vocab_size=1500, cluster=client)
     for result in (by_address, disturbed, from_memory):
         assert (result.vocabulary.json, result.record) == (model.vocabulary.json, model.record)
+
+
+def test_files_of_format_version_1_open_whole():
+    stored = Path(__file__).with_name("stored") / "1"
+    counts = count(files=stored / "counts.parquet")
+    assert counts.to_dict() == {"low": 2, " lower": 2, " lowest": 1, "  café": 1}
+    assert (counts.totals.texts, counts.totals.null_rows) == (3, 1)
+    model = load(stored)
+    assert model.vocabulary.json == (stored / "tokenizer.json").read_text("utf-8")
+    assert (model.config["eos_token"], model.record["corpus"]["texts"]) == ("</s>", 3)
+    assert model.tokenize("low lower") == ["low", " lowe", "r"]

@@ -103,7 +103,7 @@ def test_seeds_are_substrings_with_their_weighted_counts(counts, length, exhaust
                 exact[word[start:end]] += count
     text = weighted(counts)
     seeds = find_seeds(text, 10**6, 10**6 * exhaustive, ExtendOptions(max_piece_length=length))
-    found = dict(zip(seeds.spell(np.arange(len(seeds))), seeds.occurrences, strict=True))
+    found = dict(zip(seeds.spell(), seeds.occurrences, strict=True))
     assert found == exact if exhaustive else found.items() <= exact.items()
     assert {
         word for word, count in counts.items() if count > 1 and len(word) <= length

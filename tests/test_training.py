@@ -76,6 +76,11 @@ def test_bad_options_are_refused_before_reading(option):
     assert next(texts) == "never read"
 
 
+def test_a_few_frequent_words_become_whole_pieces():
+    counts = {" low": 50, " lower": 20, " newest": 60, " widest": 30}
+    assert set(counts) <= set(train(counts, vocab_size=MINIMUM + 5).pieces)
+
+
 def test_whole_words_and_endings_are_found():
     draw = random.Random(1)
     stems = ["".join(draw.choices("abcdefghijklmnop", k=6)) + "xyzw" for _ in range(200)]
@@ -92,7 +97,7 @@ def test_one_huge_line(text):
     assert model.record["corpus"]["bytes"] == len(text) > 1.5 * len(model.encode(text))
 
 
-def test_result_is_the_same_for_any_order_threads_or_scale(english, foreign):
+def test_result_is_the_same_for_any_order_or_threads(english, foreign):
     texts = english + foreign
     files = {
         train(ordered, vocab_size=3000, threads=threads).vocabulary.json
@@ -101,7 +106,7 @@ def test_result_is_the_same_for_any_order_threads_or_scale(english, foreign):
             (texts, 1),
             (texts, 4),
             (texts[::-1], 2),
-            (texts * 16, 3),
+            (sorted(texts), 3),
         ]
     }
     assert len(files) == 1

@@ -12,7 +12,7 @@ from hf_unigram.cli.display import console, logger, printable
 from hf_unigram.cli.explain import coloured
 from hf_unigram.cli.training import summarise
 
-_SENTENCE = "Unigram tokenizers split unfamiliar words into familiar subwords."
+_SENTENCE = "The tokenizer splits unhashable dictionaries into reusable subwords."
 
 
 @parameters.command()

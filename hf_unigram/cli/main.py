@@ -1,6 +1,7 @@
 """The entry point: it loads only the command asked for, and turns failures into one line."""
 
 import gc
+import io
 import os
 import sys
 from importlib import import_module
@@ -79,6 +80,8 @@ def main() -> None:
     # Our garbage is arrays, which need no collector. Left alone, it would walk Numba's modules
     # many times over while they load, and once more at exit.
     gc.set_threshold(1_000_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may not be able to show every piece
+        sys.stdout.reconfigure(errors="backslashreplace")
     status = run(sys.argv[1:])
     gc.freeze()
     sys.exit(status)

@@ -8,7 +8,7 @@ from typing import Any
 from hf_unigram.arrow import Batch
 from hf_unigram.corpus import sources
 from hf_unigram.corpus.counts import WordCounts
-from hf_unigram.corpus.files import File
+from hf_unigram.corpus.files import STDIN, File
 from hf_unigram.errors import warn
 from hf_unigram.options import CountOptions
 from hf_unigram.threads import thread_map
@@ -65,9 +65,10 @@ def _add_counted(counts: WordCounts, part: Any, options: CountOptions) -> bool:
         counts.add_counts(part)
     elif isinstance(part, Mapping) and isinstance(next(iter(part.values()), 0), numbers.Number):
         counts.add_mapping(part)
+    elif isinstance(part, File) and part.location != STDIN and part.format(options) == "parquet":
+        from hf_unigram.corpus.counts_file import add_stored_counts
+
+        return add_stored_counts(counts, part)
     else:
-        stored = (
-            isinstance(part, File) and part.location != "-" and part.format(options) == "parquet"
-        )
-        return stored and counts.add_file(part)
+        return False
     return True

@@ -1,9 +1,8 @@
-"""Word counts: the one thing that training needs from a corpus, and their file."""
+"""Word counts: the one thing that training needs from a corpus."""
 
-import json
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +10,7 @@ import numpy as np
 
 from hf_unigram import arrow
 from hf_unigram.arrow import Batch
-from hf_unigram.atomic import StrPath, staged_file
-from hf_unigram.corpus.files import File
+from hf_unigram.atomic import StrPath
 from hf_unigram.corpus.tally import Counted, Tally
 from hf_unigram.corpus.text import BLOCK
 from hf_unigram.errors import UnigramError
@@ -21,7 +19,6 @@ from hf_unigram.lattice.ragged import Ragged
 from hf_unigram.lattice.words import IS_SPACE, WordCutter
 from hf_unigram.options import ResourceOptions, check_number
 
-FORMAT_VERSION = 1
 MAX_TOTAL_BYTES = 1 << 62
 # No UTF-8 holds this byte. It leads each text's first word, where a pipeline may put a prefix.
 TEXT_START = 0xFF
@@ -117,44 +114,10 @@ class WordCounts:
 
     def save(self, path: StrPath) -> Path:
         """Write a Parquet file with the columns `word`, `first` (in its text) and `count`."""
-        import pyarrow as pa
-        import pyarrow.parquet as pq
+        from hf_unigram.corpus.counts_file import write_counts
 
-        from hf_unigram.corpus.columnar import COUNTS_KEY
-
-        header = json.dumps({"version": FORMAT_VERSION, **asdict(self.totals)})
-        columns = {"word": pa.large_string(), "first": pa.bool_(), "count": pa.int64()}
-        schema = pa.schema(columns, {COUNTS_KEY: header})
-        with (
-            staged_file(path) as staged,
-            pq.ParquetWriter(
-                staged, schema, compression="zstd", use_dictionary=["count"]
-            ) as writer,
-        ):
-            for part in self.blocks(8 * BLOCK):
-                words, first = split_first_words(part.words)
-                flags = arrow.to_numbers(first.view(np.uint8)).cast(pa.bool_())
-                arrays = [arrow.to_strings(*words.pack()), flags, arrow.to_numbers(part.counts)]
-                writer.write_batch(pa.RecordBatch.from_arrays(arrays, schema=schema))
+        write_counts(self, path)
         return Path(path)
-
-    def add_file(self, file: File) -> bool:
-        """Add a Parquet file's counts. Returns False if it is some other Parquet file."""
-        from hf_unigram.corpus.columnar import COUNTS_KEY, open_parquet
-
-        with file.open(seekable=True) as stream, open_parquet(stream) as parquet:
-            stored = (parquet.schema_arrow.metadata or {}).get(COUNTS_KEY)
-            if stored is None:
-                return False
-            header = json.loads(stored)
-            if header.pop("version", None) != FORMAT_VERSION:
-                raise UnigramError("these counts are in a newer format; upgrade hf_unigram")
-            if parquet.schema_arrow.names != ["word", "first", "count"]:
-                raise UnigramError("counts need the columns word, first and count; count again")
-            self.totals.add(Totals(**header))
-            for rows in parquet.iter_batches(use_threads=False):
-                self.tally.add(*_from_rows(rows))
-        return True
 
 
 def split_first_words(words: Ragged) -> tuple[Ragged, Array]:
@@ -167,17 +130,5 @@ def is_added(words: Ragged) -> Array:
     """Which words are added tokens: their codes lie just above Unicode's."""
     lead, second = words.data[words.starts], words.data[words.starts + 1]
     above: Array = (lead > 0xF4) | (lead == 0xF4) & (second >= 0x90)
-    return above & (lead != TEXT_START)
-
-
-def _from_rows(rows: Any) -> Counted:
-    words = arrow.from_arrow(rows["word"]).texts
-    if any(column.null_count for column in rows.columns) or not words.lengths.all():
-        raise UnigramError("a row of the counts is empty; count again")
-    counts = np.from_dlpack(rows["count"].cast("int64")).copy()
-    if counts.min(initial=1) < 1:
-        raise UnigramError("a count is below 1; count again")
-    first = np.from_dlpack(rows["first"].cast("uint8")) > 0
-    data = np.insert(words.data, words.starts[first], TEXT_START)
-    shift = np.cumsum(first)
-    return Counted(Ragged(data, words.starts + shift - first, words.ends + shift), counts)
+    above[lead == TEXT_START] = False
+    return above

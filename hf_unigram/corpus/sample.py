@@ -25,6 +25,7 @@ class Sample:
     words: Ragged
     counts: Array  # float64
     distinct: int  # words before sampling
+    threshold: float  # the least count of a sampled word; 0 if all words fit
 
 
 def sample_words(parts: Iterable[Counted], positions: int, seed: int = SEED) -> Sample:
@@ -44,7 +45,7 @@ def sample_words(parts: Iterable[Counted], positions: int, seed: int = SEED) -> 
         highest, threshold = _keep_highest(held, positions, threshold, seed)
         held = [highest]
     words, counts = _joined(held)
-    return Sample(words, np.maximum(counts, threshold), distinct)
+    return Sample(words, np.maximum(counts, threshold), distinct, threshold)
 
 
 def _priorities(part: Counted, seed: int) -> Array:

@@ -53,7 +53,6 @@ def crosscheck(
         model = load(finished[OURS])
     for name, (_, run) in runs.items():
         metrics = report.overall.setdefault(name, {})
-        report.samples.setdefault(name, [[] for _ in report.samples[OURS]])
         if run.failure:
             report.notes.append(f"{name} did not finish training: {run.failure}")
             continue

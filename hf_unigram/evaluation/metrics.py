@@ -84,7 +84,10 @@ def evaluate(
             overall["cost_spread"] = max(costs) / min(costs)
         report.overall[name] = overall
         report.groups[name] = dict(list(results.items())[1:])
-        report.samples[name] = list(map(_cut, samples, runner.token_ends(samples)))
+        cuts = map(_cut, samples, runner.token_ends(samples))
+        report.samples[name] = list(
+            zip(cuts, runner.encode(samples).rows.lengths.tolist(), strict=True)
+        )
     return report
 
 

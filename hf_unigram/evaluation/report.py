@@ -55,7 +55,8 @@ class Report:
 
     overall: dict[str, Metrics] = field(default_factory=dict)
     groups: dict[str, dict[str, Metrics]] = field(default_factory=dict)
-    samples: dict[str, list[list[str]]] = field(default_factory=dict)
+    # A sample is its stretches of text and its number of tokens, which bytes make the larger.
+    samples: dict[str, list[tuple[list[str], int]]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
     @property

@@ -5,20 +5,17 @@ import functools
 import hashlib
 import operator
 import os
-from collections.abc import Sequence
 from typing import Any
 
 import datasets
-import numpy as np
-import pyarrow as pa
 
-from hf_unigram import __version__, arrow
+from hf_unigram import __version__
 from hf_unigram.corpus.columns import choose_arrow_column
-from hf_unigram.corpus.sources import yields_arrow
+from hf_unigram.corpus.in_memory import yields_arrow
 from hf_unigram.errors import UnigramError, WrongTypeError
 from hf_unigram.integrations.batch_tokenizer import BatchTokenizer
+from hf_unigram.integrations.packing import Packer
 from hf_unigram.options import check_number
-from hf_unigram.runtime.encoder import Tokens
 from hf_unigram.threads import available_cores
 
 _BATCH_BYTES = 8 << 20
@@ -43,11 +40,8 @@ def tokenize_dataset(
     token, and cuts them into blocks; only the last, short block is dropped. With `each_epoch`,
     rows are sampled anew whenever they are read, and `input_ids` takes the text's place.
     """
-    for name, value in (
-        ("block_size", block_size),
-        ("num_proc", num_proc),
-        ("batch_size", batch_size),
-    ):
+    sizes = {"block_size": block_size, "num_proc": num_proc, "batch_size": batch_size}
+    for name, value in sizes.items():
         if value is not None:
             check_number(name, value, 1, 1 << 31)
     if num_proc:
@@ -63,33 +57,36 @@ def tokenize_dataset(
             raise WrongTypeError(
                 f"expected a dataset, not {type(split).__name__}; see encode_batch"
             )
-        name = (
-            choose_arrow_column(split.features.arrow_schema, column) if split.features else column
-        )
+        name = column
+        if split.features:
+            name = choose_arrow_column(split.features.arrow_schema, column)
         if each_epoch and isinstance(split, datasets.Dataset):
             return _sampled_when_read(split, tokenizer, name, block_size)
         if block_size is None:
             return _add_ids(split, tokenizer, num_proc, batch_size)
-        packer = _Packer(tokenizer, block_size)
         ids_only = dataclasses.replace(tokenizer, remove_columns=[name])
-        texts = split.select_columns(name)
-        if not yields_arrow(texts):  # null rows add nothing to a block
-            texts = texts.filter(functools.partial(operator.is_not, None), input_columns=name)
-        if texts.features is None:
-            texts = texts.cast(datasets.Features({name: datasets.Value("large_string")}))
-        ids = _add_ids(texts, ids_only, num_proc, batch_size)
-        key = (block_size, packer.eos)
-        return _map(ids, packer, _new_features(tokenizer), key, None, batch_size)
+        ids = _add_ids(_texts_only(split, name), ids_only, num_proc, batch_size)
+        packer = Packer(tokenizer, block_size)
+        return _map(ids, packer, _new_features(tokenizer), block_size, None, batch_size)
 
     if isinstance(dataset, datasets.DatasetDict | datasets.IterableDatasetDict):
         return type(dataset)({name: tokenize(split) for name, split in dataset.items()})
     return tokenize(dataset)
 
 
+def _texts_only(split: Any, column: str) -> Any:
+    """With known features, so that what follows stays in Arrow. Null rows may be left out."""
+    texts = split.select_columns(column)
+    if not yields_arrow(texts):
+        texts = texts.filter(functools.partial(operator.is_not, None), input_columns=column)
+    if texts.features is None:
+        texts = texts.cast(datasets.Features({column: datasets.Value("large_string")}))
+    return texts
+
+
 def _new_features(tokenizer: BatchTokenizer) -> dict[str, Any]:
-    return {"input_ids": _IDS} | (
-        {"attention_mask": _MASK} if tokenizer.return_attention_mask else {}
-    )
+    mask = {"attention_mask": _MASK} if tokenizer.return_attention_mask else {}
+    return {"input_ids": _IDS, **mask}
 
 
 def _add_ids(
@@ -158,32 +155,3 @@ class _WhenRead:
     def __call__(self, batch: Any) -> Any:
         """A read of one other column comes through here too."""
         return self.tokenizer(batch) if "input_ids" in batch else batch
-
-
-class _Packer:
-    """Cuts rows into blocks. What is left of one batch starts the next, so none loses its end."""
-
-    def __init__(self, tokenizer: BatchTokenizer, block_size: int) -> None:
-        vocabulary = tokenizer.model.vocabulary
-        eos = vocabulary.ids.get(tokenizer.model.config.get("eos_token"))
-        wanted = (
-            tokenizer.add_special_tokens and eos is not None and eos not in vocabulary.template[1]
-        )
-        self.eos: list[int] = [eos] if wanted else []
-        self._size, self._masked = block_size, tokenizer.return_attention_mask
-        # By the row that comes next, since a stream may have several readers at once.
-        self._left: dict[int, Any] = {}
-
-    def __call__(self, batch: pa.Table, row_numbers: Sequence[int]) -> pa.Table:
-        rows = arrow.from_lists(batch["input_ids"].drop_null().combine_chunks())
-        tokens = Tokens(*rows.pack()).framed([], self.eos)
-        ids = np.concatenate(
-            [self._left.pop(row_numbers[0], tokens.ids[:0]), tokens.ids], dtype=np.int32
-        )
-        offsets = np.arange(0, len(ids) + 1, self._size)
-        ids, left = np.split(ids, offsets[-1:])
-        self._left[row_numbers[-1] + 1] = left.copy()
-        blocks = {"input_ids": arrow.to_lists(ids, offsets)}
-        if self._masked:
-            blocks["attention_mask"] = arrow.to_lists(np.ones(len(ids), np.int8), offsets)
-        return pa.table(blocks)

@@ -146,10 +146,8 @@ def _search(
         waiting -= 1
         substring = pending[waiting]
         low, high, length = substring["low"], substring["high"], substring["length"]
-        hashed, merit = (
-            substring["hash"],
-            _merit(substring["weight"] - discount, length, substring["hash"]),
-        )
+        hashed = substring["hash"]
+        merit = _merit(substring["weight"] - discount, length, hashed)
         found[count] = substring
         found[count]["merit"] = CHARACTER_MERIT if length == 1 else merit
         run = suffixes[low:high]

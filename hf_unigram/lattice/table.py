@@ -22,9 +22,8 @@ ONCE_EACH = np.empty(0, np.int64)
 class WordTable:
     def __init__(self, capacity: int = 1 << 14) -> None:
         self.size = 0
-        self._slots = np.zeros(
-            2 << (capacity + _BATCH - 1).bit_length(), np.uint32
-        )  # entry number + 1
+        # A slot holds an entry's number plus one. At most half of them fill.
+        self._slots = np.zeros(2 << (capacity + _BATCH - 1).bit_length(), np.uint32)
         self._entries = np.empty(len(self._slots) // 2, _ENTRY)
         self._offsets = np.empty(len(self._entries) + 1, np.int64)
         self._offsets[0] = 0
@@ -133,9 +132,8 @@ def _look_up(
     for word in range(len(places)):
         start, end, key = starts[word], ends[word], keys[word]
         head, tail = _chunk(chunks, start, end), _chunk(chunks, start + 8, end)
-        hashed = _mix_bytes(
-            mix(mix(Index(end - start) << Index(56), head), tail), chunks, start + 16, end
-        )
+        hashed = mix(mix(Index(end - start) << Index(56), head), tail)
+        hashed = _mix_bytes(hashed, chunks, start + 16, end)
         key["head"], key["tail"], key["length"] = head, tail, end - start
         key["slot"], key["word"] = hashed & Index(len(slots) - 1), word
     for word in range(len(places)):
@@ -179,12 +177,8 @@ def _find_or_add(chunks: Array, start: int, key: Any, table: tuple[Array, ...], 
         at += 8
     slots[slot], offsets[size + 1] = size + 1, end + shift
     entry = entries[size]
-    entry["head"], entry["tail"], entry["length"], entry["count"] = (
-        key["head"],
-        key["tail"],
-        key["length"],
-        0,
-    )
+    entry["head"], entry["tail"] = key["head"], key["tail"]
+    entry["length"], entry["count"] = key["length"], 0
     return size
 
 

@@ -32,18 +32,14 @@ class Candidates:
     def __len__(self) -> int:
         return len(self.places)
 
-    def spell(self, pieces: Array) -> list[str]:
+    def spell(self, pieces: Array | slice = slice(None)) -> list[str]:
         lengths = self.lattice.length[pieces].astype(np.int64)
         text = to_text(self.codes[ranges(self.places[pieces], lengths)])
         return [text[start:end] for start, end in pairwise(offsets_of(lengths).tolist())]
 
     def where(self, first_characters: Collection[str], test: Callable[[str], object]) -> Array:
         """A mask of the pieces that pass `test`. Only those that start right are spelled out."""
-        mask = (
-            np.isin(self.codes[self.places], list(map(ord, first_characters)), kind="table")
-            if first_characters
-            else np.zeros(len(self), np.bool_)
-        )
+        mask = np.isin(self.codes[self.places], np.array([*map(ord, first_characters)], np.uint32))
         mask[mask] = [bool(test(piece)) for piece in self.spell(np.flatnonzero(mask))]
         return mask
 

@@ -8,8 +8,9 @@ from hf_unigram.errors import UnigramError
 from hf_unigram.formats.loading import load
 from hf_unigram.model import UnigramModel
 from hf_unigram.options import ExtendOptions, PruneOptions, TrimOptions, check_vocab_size
-from hf_unigram.training.growing import fixed_scores, grow, listed, read_text, record
+from hf_unigram.training.growing import grow, listed, read_text
 from hf_unigram.training.pruning import OBJECTIVES, Fit, Objective, Roles, prune
+from hf_unigram.training.record import record
 from hf_unigram.training.rules import Rules, favour
 from hf_unigram.training.text import TrainingText
 
@@ -111,9 +112,7 @@ def _needed(
     alphabet = kept.intersection(text.characters)
     weighted = text.within(alphabet)
     candidates = listed(ranked, alphabet, weighted)
-    required = (candidates.lattice.length == 1) | candidates.among([p for p in kept if len(p) > 1])
-    unused = (candidates.occurrences == 0) & ~required
-    roles = Roles(required, unused, fixed_scores(candidates, old.vocabulary.learned))
+    roles = Roles.of(candidates, kept, candidates.occurrences == 0, old.vocabulary.learned)
     return prune(candidates, weighted.counts, roles, room, _objective(old, settings), settings)
 
 

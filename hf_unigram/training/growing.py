@@ -1,21 +1,15 @@
 """Learning new pieces, from nothing or beside old ones whose scores stay fixed."""
 
 from collections.abc import Mapping
-from dataclasses import fields
 from typing import Any
-
-import numpy as np
 
 from hf_unigram.corpus.mixing import count_sources
 from hf_unigram.errors import warn
 from hf_unigram.options import (
     ExtendOptions,
     PieceOptions,
-    PipelineOptions,
-    PruneOptions,
     TrimOptions,
 )
-from hf_unigram.pipeline import Json
 from hf_unigram.runtime.splitters import choose_splitter
 from hf_unigram.training.boundaries import CharacterClasses
 from hf_unigram.training.candidates import Candidates
@@ -24,6 +18,8 @@ from hf_unigram.training.rules import Rules
 from hf_unigram.training.seeding import find_seeds
 from hf_unigram.training.text import TrainingText, Weighted, prepare
 from hf_unigram.vocabulary import Vocabulary
+
+_UNSEEN_SCORE = -20.0  # for every piece, if none of them occurs in the text
 
 
 def read_text(named: dict[str, list[Any]], base: Vocabulary, options: TrimOptions) -> TrainingText:
@@ -54,74 +50,32 @@ def grow(
     target = room - len(characters)
     alphabet = set(text.characters).intersection(staying)
     weighted = text.within(alphabet)
-
     if options.seed_pieces:
-        seeds = rules.checked(options.seed_pieces)
-        candidates = listed([*staying, *seeds], alphabet, weighted)
+        candidates = listed([*staying, *rules.checked(options.seed_pieces)], alphabet, weighted)
     else:
-        spoken_for = sum(
-            len(piece) > 1 for piece in (*staying, *rules.forbidden) if alphabet.issuperset(piece)
-        )
-        size = objective.seeds * target + spoken_for + 1
-        candidates = find_seeds(weighted, size, target + spoken_for, options)
+        # Seeds that are settled already, one way or the other, leave fewer to choose from.
+        settled = sum(len(p) > 1 and alphabet.issuperset(p) for p in (*staying, *rules.forbidden))
+        size = objective.seeds * target + settled + 1
+        candidates = find_seeds(weighted, size, target + settled, options)
         if old:
-            seeds = candidates.spell(np.arange(len(candidates)))
-            del candidates
+            seeds = candidates.spell()
+            del candidates  # its lattice is as large as the next one
             candidates = listed([*staying, *seeds], alphabet, weighted)
 
-    fit = Fit({}, -objective.penalty - 20.0, 0.0)
+    fit = Fit({}, _UNSEEN_SCORE - objective.penalty, 0.0)
     if len(candidates):
-        longer = [piece for piece in staying if len(piece) > 1]
-        required = (candidates.lattice.length == 1) | candidates.among(longer)
-        roles = Roles(
-            required, rules.excluded(candidates) & ~required, fixed_scores(candidates, old)
-        )
+        roles = Roles.of(candidates, staying, rules.excluded(candidates), old)
         fit = prune(candidates, weighted.counts, roles, target, objective, options)
     unseen = {piece: fit.unseen_score for piece in staying if piece not in fit.scores}
-    fit.scores = {
-        piece: score for piece, score in (fit.scores | unseen).items() if piece not in old
-    }
+    fit.scores = {p: score for p, score in (fit.scores | unseen).items() if p not in old}
     reached = len(rules.base.reserved_ids) + len(old) + len(fit.scores)
     if reached < vocab_size:
-        cause = (
-            "seed_pieces has too few that occur"
-            if options.seed_pieces
-            else "the corpus is too small"
-        )
+        cause = "too few seed_pieces" if options.seed_pieces else "the corpus is too small"
         warn(f"made {reached:,} pieces, not {vocab_size:,}: {cause}; add more, or lower vocab_size")
     return fit
 
 
 def listed(pieces: list[str], alphabet: set[str], text: Weighted) -> Candidates:
     """Candidates from those of `pieces` that the alphabet can spell."""
-    return Candidates.from_list(
-        list(filter(alphabet.issuperset, dict.fromkeys(filter(None, pieces)))), text
-    )
-
-
-def fixed_scores(candidates: Candidates, scores: Mapping[str, float]) -> Any:
-    if not scores:
-        return np.full(len(candidates), np.nan)
-    return np.array(
-        [scores.get(piece, np.nan) for piece in candidates.spell(np.arange(len(candidates)))]
-    )
-
-
-def record(text: TrainingText, fit: Fit, options: PruneOptions, **more: Any) -> Json:
-    """What the card tells of a run. Lists of pieces are a user's text, so only their sizes show."""
-    shown = [
-        field
-        for group in (PruneOptions, PieceOptions, PipelineOptions)
-        if isinstance(options, group)
-        for field in fields(group)
-    ]
-    values = {field.name: getattr(options, field.name) for field in shown}
-    settings = {
-        name: len(value) if isinstance(value, tuple) else value
-        for name, value in values.items()
-        if value != ()
-    }
-    expected = (
-        {"bytes_a_token": round(text.size / (fit.tokens * text.unit), 3)} if fit.tokens else {}
-    )
-    return {"options": more | settings, "corpus": text.statistics | expected}
+    possible = [piece for piece in dict.fromkeys(pieces) if piece and alphabet.issuperset(piece)]
+    return Candidates.from_list(possible, text)

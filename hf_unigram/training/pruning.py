@@ -1,6 +1,7 @@
 """The training loop: fit by EM, drop the pieces that are worth least, and repeat."""
 
 import logging
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -52,6 +53,22 @@ class Roles:
     required: Array  # bool: never pruned, and not counted towards the target
     excluded: Array  # bool
     fixed_scores: Array  # float64, NaN for a score that EM fits
+
+    @classmethod
+    def of(
+        cls,
+        candidates: Candidates,
+        staying: Iterable[str],
+        excluded: Array,
+        fixed: Mapping[str, float],
+    ) -> "Roles":
+        """Characters are required, besides the pieces `staying`."""
+        longer = [piece for piece in staying if len(piece) > 1]
+        required = (candidates.lattice.length == 1) | candidates.among(longer)
+        scores = np.full(len(candidates), np.nan)
+        if fixed:
+            scores[:] = [fixed.get(piece, np.nan) for piece in candidates.spell()]
+        return cls(required, excluded & ~required, scores)
 
 
 @dataclass
@@ -134,11 +151,12 @@ class _State:
         sliding = expected.counts * runs.gains(
             self._repeated, self._expecter.lattice.length, scores
         )
-        loss: Array = np.maximum(expected.loss, sliding)
-        repeatable: Array = np.maximum(1 - _CHANCE_USES / self._counts, 0.01)
+        loss = np.maximum(expected.loss, sliding)
+        repeatable = np.maximum(1 - _CHANCE_USES / self._counts, 0.01)
         occurring = _WORTH_OF_OCCURRING * still_to_prune * self._occurrences
         used = self._objective.worth_of_use * expected.counts
-        return repeatable * loss + used + occurring
+        worth: Array = repeatable * loss + used + occurring
+        return worth
 
     def keep(self, mask: Array) -> None:
         kept = np.flatnonzero(mask)

@@ -12,7 +12,7 @@ from hf_unigram.threads import thread_each, thread_map
 from hf_unigram.training.candidates import Candidates
 from hf_unigram.training.text import Weighted
 
-_ONCE = 16  # the rarest word's weight, since the search adds integers
+_ONCE = 16  # the weight of a word seen once, since the search adds integers
 
 Shard = tuple[Array, Array]  # substrings, and the positions of the suffixes that they index
 

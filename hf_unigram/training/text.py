@@ -27,7 +27,7 @@ _BLOCK = 1 << 18
 @dataclass
 class Weighted:
     words: Symbols
-    counts: Array  # float64 (words,), in units of the rarest word, so that scale cannot matter
+    counts: Array  # float64 (words,), with 1 for a word that was seen once
     highest_code: int
 
 
@@ -37,11 +37,8 @@ class TrainingText:
     characters: str  # the commonest first
     character_counts: Array
     size: int  # bytes, after mixing
+    unit: float  # the count of a word that was seen once, after mixing and sampling
     statistics: Json
-
-    @property
-    def unit(self) -> float:
-        return float(self.sample.counts.min())
 
     def alphabet(self, coverage: float, given: Container[str], room: int) -> list[str]:
         """At most `room` characters, besides those `given`, to cover that share of the text."""
@@ -87,6 +84,7 @@ def prepare(
             totals[codes] += occurrences
     statistics = _statistics(sources)
     size = sum(source.counts.totals.bytes * source.multiplier for source in sources)
+    least_multiplier = min(source.multiplier for source in sources)
     sources.clear()
 
     sample = sample_words(tally.parts(), options.budget.positions)
@@ -103,7 +101,8 @@ def prepare(
     codes = np.flatnonzero(totals > 0)
     codes = codes[classes.table[codes] != SKIPPED]
     codes = codes[np.argsort(-totals[codes], kind="stable")]
-    return TrainingText(sample, to_text(codes), totals[codes], size, statistics)
+    unit = max(least_multiplier, sample.threshold)
+    return TrainingText(sample, to_text(codes), totals[codes], size, unit, statistics)
 
 
 def _blocks(sources: list[Source]) -> Iterator[Counted]:

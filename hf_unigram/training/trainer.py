@@ -9,8 +9,9 @@ from hf_unigram.model import UnigramModel
 from hf_unigram.options import DEFAULT_VOCAB_SIZE, PipelineOptions, TrainOptions, check_vocab_size
 from hf_unigram.pipeline import Json
 from hf_unigram.presets import blank_tokenizer, check_special_tokens
-from hf_unigram.training.growing import grow, read_text, record
+from hf_unigram.training.growing import grow, read_text
 from hf_unigram.training.pruning import OBJECTIVES
+from hf_unigram.training.record import record
 from hf_unigram.training.rules import Rules, favour
 from hf_unigram.vocabulary import Vocabulary
 
