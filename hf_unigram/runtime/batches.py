@@ -49,4 +49,6 @@ def encode_batch(
         tokens = tokens.framed(*encoder.vocabulary.template)
     if arrow.is_arrow(texts):
         return arrow.to_lists(tokens.ids, tokens.offsets, batch.nulls)
-    return arrow.with_nulls(tokens.rows.to_lists(), batch.nulls)
+    return arrow.with_nulls(
+        Ragged.from_offsets(encoder.python_ids[tokens.ids], tokens.offsets).to_lists(), batch.nulls
+    )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -89,6 +90,11 @@ class Encoder:
         self._sentences = None
         if isinstance(self.splitter, WordCutter) and vocabulary.unk_id is not None:
             self._sentences = SentenceEncoder(self.splitter, self.trie, self.speller)
+
+    @cached_property
+    def python_ids(self) -> Array:
+        """Each id as a Python int. Lists that share these are quicker to make, and far smaller."""
+        return np.arange(max(self.speller.ids.max() + 1, len(self.vocabulary))).astype(object)
 
     def words(self, texts: Ragged) -> Words:
         split = self.splitter.split(texts)
