@@ -2,11 +2,15 @@ import copy
 import json
 import pickle
 
+import numpy as np
 import pytest
 from datasets.fingerprint import Hasher
+from tokenizers import models, normalizers
+from tokenizers.processors import TemplateProcessing
 from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 from hf_unigram import UnigramTokenizerFast, train
+from hf_unigram.integrations.plain_batches import LaterEncodings
 
 TEXTS = [
     "The objects  were ☃☃ returned</s> twice.",
@@ -147,3 +151,83 @@ def test_train_new_from_iterator(tokenizer_model, foreign):
     assert new.tokenize("<tool>") == ["<tool>"]
     assert len(new.tokenize(foreign[0])) < 0.6 * len(foreign[0])
     assert ("<0x41>" in new.vocab) == ("<0x41>" in old.vocab)
+
+
+PLAIN_CALLS = [
+    {},
+    {"add_special_tokens": False, "return_attention_mask": False, "return_length": True},
+    {"padding": True, "padding_side": "left", "pad_to_multiple_of": 8, "return_length": True},
+    {"padding": "max_length", "max_length": 9, "truncation": True, "return_tensors": "np"},
+    {"padding": "max_length", "max_length": 9},
+    {"max_length": 5, "truncation": "only_first", "split_special_tokens": True},
+    {"max_length": 5, "truncation": True, "stride": 1, "return_overflowing_tokens": True},
+]
+
+
+def assert_same(ours, theirs):
+    assert list(ours) == list(theirs)
+    for name in ours:
+        assert all(np.array_equal(*rows) for rows in zip(ours[name], theirs[name], strict=True))
+    for one, other in zip(ours.encodings, theirs.encodings, strict=True):
+        assert (one.ids, one.offsets, one.word_ids) == (other.ids, other.offsets, other.word_ids)
+
+
+def busy(tokenizer):
+    """One that has seen enough text to start our kernels."""
+    assert isinstance(tokenizer(["a b" * 400] * 1000).encodings, LaterEncodings)
+    return tokenizer
+
+
+def stock_call(tokenizer, texts, **settings):
+    stock = PreTrainedTokenizerFast.__new__(PreTrainedTokenizerFast)
+    vars(stock).update(vars(tokenizer))
+    return stock(texts, **settings)
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_large_batches_equal_stock_in_every_field(tokenizer_model, english, side):
+    tokenizer = busy(tokenizer_model.to_transformers(truncation_side=side))
+    texts = TEXTS + english[:1000]
+    for call in PLAIN_CALLS:
+        settings = call | {"return_special_tokens_mask": True, "return_token_type_ids": True}
+        ours = tokenizer(texts, **settings)
+        assert isinstance(ours.encodings, LaterEncodings) != ("stride" in call)
+        assert_same(ours, stock_call(tokenizer, texts, **settings))
+
+
+def test_large_batches_follow_changes_to_the_backend(model, english):
+    tokenizer, texts = busy(model.to_transformers()), english[:300]
+    backend, fingerprint = tokenizer.backend_tokenizer, Hasher.hash(tokenizer)
+    assert fingerprint == Hasher.hash(model.to_transformers())
+    earlier, expected = tokenizer(texts), stock_call(tokenizer, texts)
+    flat = models.Unigram([(piece, -1.0) for piece in model.pieces], 0, True)
+    for change in (
+        lambda: backend.add_tokens(["th"]),
+        lambda: setattr(backend, "normalizer", normalizers.Lowercase()),
+        lambda: setattr(backend, "post_processor", TemplateProcessing("$A:1 x", None, [("x", 3)])),
+        lambda: setattr(backend, "model", flat),
+        lambda: setattr(backend, "normalizer", normalizers.Normalizer.custom(Capitals())),
+    ):
+        before = tokenizer(texts).input_ids
+        change()
+        after = tokenizer(texts, return_token_type_ids=True)
+        assert after.input_ids != before
+        assert_same(after, stock_call(tokenizer, texts, return_token_type_ids=True))
+    assert_same(pickle.loads(pickle.dumps(earlier)), expected)
+
+
+class Capitals:
+    def normalize(self, text):
+        text.uppercase()
+
+
+@pytest.mark.parametrize("seed", [None, 3])
+def test_a_sampled_batch_has_the_offsets_of_its_own_draws(tokenizer_model, seed):
+    tokenizer = tokenizer_model.to_transformers().enable_sampling(0.0, seed=seed)
+    first, second = tokenizer(TEXTS, padding=True), tokenizer(TEXTS, padding=True)
+    assert first.input_ids != second.input_ids
+    for batch in (second, first):
+        assert [encoding.ids for encoding in batch.encodings] == batch.input_ids
+    if seed:
+        tokenizer.enable_sampling(0.0, seed=seed)
+        assert tokenizer(TEXTS, padding=True, **ASKED).input_ids == first.input_ids

@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import random
 import signal
 from collections import Counter
@@ -153,3 +154,9 @@ def test_files_of_format_version_1_open_whole():
     assert model.vocabulary.json == (stored / "tokenizer.json").read_text("utf-8")
     assert (model.config["eos_token"], model.record["corpus"]["texts"]) == ("</s>", 3)
     assert model.tokenize("low lower") == ["low", " lowe", "r"]
+
+
+def test_counts_pass_between_processes(english):
+    counts = count(english)
+    copied = pickle.loads(pickle.dumps(counts))
+    assert (copied.to_dict(), copied.totals) == (counts.to_dict(), counts.totals)

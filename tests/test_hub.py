@@ -1,11 +1,12 @@
 import subprocess
+import sys
 
 import pytest
 from hub_stub import TOKEN
 from huggingface_hub import ModelCard
 from oracles import COMMAND
 
-from hf_unigram import load, train
+from hf_unigram import count, load, train
 
 
 @pytest.fixture
@@ -51,6 +52,48 @@ def test_failures_are_one_line(hub, push):
         assert result.returncode == 1 and message in result.stderr.splitlines()[-1]
         assert "Traceback" not in result.stderr and "hf_wrong" not in result.stderr
     assert not hub.branches["main"]
+
+
+CONFIGS = b"""---
+configs:
+- config_name: en
+  data_files: [{split: train, path: a.jsonl}, {split: test, path: b.jsonl}]
+- config_name: hu
+  data_files: [{split: train, path: [a.jsonl, broken.jsonl]}]
+---
+"""
+# datasets would also ask the Hub's viewer, which is another host.
+STREAM = """
+import datasets.config, hf_unigram.cli.main
+datasets.config.USE_PARQUET_EXPORT = False
+hf_unigram.cli.main.main()
+"""
+
+
+def test_a_dataset_streams_by_name_config_and_split(hub, tmp_path):
+    hub.dataset = {
+        "README.md": CONFIGS,
+        "a.jsonl": b'{"id": 0, "text": "one"}\n',
+        "b.jsonl": b'{"id": 1, "text": "red fox"}\n{"id": 2, "text": null}\n',
+        "broken.jsonl": b'{"text": "tw',
+    }
+    output = tmp_path / "counts.parquet"
+
+    def stream(name, config, split):
+        flags = ["--dataset", name, "--dataset-config", config, "--split", split, "-o", output]
+        environment = hub.environment | {"HF_HOME": str(tmp_path)}
+        command = [sys.executable, "-c", STREAM, "count", *flags]
+        return subprocess.run(command, env=environment, capture_output=True, text=True)
+
+    for arguments, message in (
+        (("me/other", "en", "train"), "check --dataset"),
+        (("me/data", "hu", "train"), "could not be read to its end"),
+    ):
+        result = stream(*arguments)
+        assert result.returncode == 1 and message in result.stderr.splitlines()[-1]
+        assert "Traceback" not in result.stderr and not output.exists()
+    assert "1 null rows" in stream("me/data", "en", "test").stderr
+    assert count(files=output).to_dict() == {"red": 1, " fox": 1}
 
 
 def test_the_card(corpus, tmp_path, cli):

@@ -67,6 +67,9 @@ class WordCounts:
         merged.add_counts(other)
         return merged
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (self.totals, [part.packed() for part in self.blocks()])
+
     def to_dict(self) -> dict[str, int]:
         words: Counter[str] = Counter()
         for part in self.tally.parts():
@@ -118,6 +121,14 @@ class WordCounts:
 
         write_counts(self, path)
         return Path(path)
+
+
+def _restore(totals: Totals, parts: list[Counted]) -> WordCounts:
+    counts = WordCounts(ResourceOptions().budget.tally, 1)
+    counts.totals.add(totals)
+    for part in parts:
+        counts.tally.add(*part)
+    return counts
 
 
 def split_first_words(words: Ragged) -> tuple[Ragged, Array]:

@@ -9,8 +9,9 @@ from hf_unigram import arrow
 from hf_unigram.arrow import Batch, is_instance
 from hf_unigram.corpus import text
 from hf_unigram.corpus.files import File, check_split, find_files
+from hf_unigram.corpus.hub_dataset import HubDataset
 from hf_unigram.corpus.in_memory import read_arrow, read_collection
-from hf_unigram.errors import UnigramError, WrongTypeError, first_line
+from hf_unigram.errors import UnigramError, WrongTypeError
 from hf_unigram.options import ReadOptions
 
 _DATASET_DICTS = ("DatasetDict", "IterableDatasetDict")
@@ -31,7 +32,7 @@ def resolve(data: Any, files: Any, options: ReadOptions) -> list[Any]:
     elif data is not None:
         parts.append(data)
     if options.dataset:
-        parts.append(_stream_from_hub(options))
+        parts.append(HubDataset(options))
     if not parts:
         raise UnigramError("there is nothing to read; give files, texts or a dataset")
     return parts
@@ -58,6 +59,8 @@ def read(part: Any, options: ReadOptions, *, divisible: bool = False) -> Iterato
     """If `divisible`, a very long text in a text file may come as several."""
     if isinstance(part, File):
         return _read_file(part, options, divisible)
+    if isinstance(part, HubDataset):
+        return part.read()
     return read_collection(part, options.column)
 
 
@@ -102,17 +105,3 @@ def _read_file(file: File, options: ReadOptions, divisible: bool) -> Iterator[Ba
 def _is_paths(data: Any) -> bool:
     first = data[0] if isinstance(data, list | tuple) and data else data
     return isinstance(first, os.PathLike)
-
-
-def _stream_from_hub(options: ReadOptions) -> Any:
-    from datasets import load_dataset
-
-    try:
-        return load_dataset(
-            options.dataset, options.dataset_config, split=options.split, streaming=True
-        )
-    except (OSError, ValueError) as error:
-        raise UnigramError(
-            f"cannot stream the dataset {options.dataset}: {first_line(error)}; "
-            "check --dataset, --dataset-config and --split"
-        ) from None

@@ -1,4 +1,4 @@
-"""A stock fast tokenizer that can also sample, and that saves as a stock one."""
+"""A stock fast tokenizer that is quicker on batches, can sample, and saves as a stock one."""
 
 import copy
 import dataclasses
@@ -7,21 +7,27 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Self
 
-from transformers import PreTrainedTokenizerFast
+from transformers import BatchEncoding, PreTrainedTokenizerFast
 
 from hf_unigram.errors import UnigramError
 from hf_unigram.formats.folder import config_text
 from hf_unigram.formats.loading import load
+from hf_unigram.integrations.mirror import Mirror, Mirrors
+from hf_unigram.integrations.plain_batches import LaterEncodings, encode_plain, is_plain
 from hf_unigram.integrations.sampling_backend import Sampling, SamplingBackend
 from hf_unigram.model import DEFAULT_ALPHA, UnigramModel
 from hf_unigram.presets import TOKENIZER_CLASS
+from hf_unigram.runtime.sampler import Sampler
 
 
 class UnigramTokenizerFast(PreTrainedTokenizerFast):
+    _tokenizer: Any
+
     def __init__(
         self, *args: Any, sp_model_kwargs: Mapping[str, Any] | None = None, **kwargs: Any
     ) -> None:
         self._sampling: Sampling | None = None
+        self._mirrors = Mirrors()
         super().__init__(*args, **kwargs)
         self.sp_model_kwargs = dict(sp_model_kwargs or {})
 
@@ -39,7 +45,7 @@ class UnigramTokenizerFast(PreTrainedTokenizerFast):
         self, alpha: float = DEFAULT_ALPHA, nbest_size: int | None = None, seed: int | None = None
     ) -> Self:
         """Draw each text's segmentation, as `UnigramModel.sample` does. This is never saved."""
-        self._sampling = Sampling(alpha, nbest_size, seed)
+        self._sampling = Sampling(Sampler(alpha, nbest_size, seed))
         return self
 
     def disable_sampling(self) -> Self:
@@ -85,16 +91,47 @@ class UnigramTokenizerFast(PreTrainedTokenizerFast):
         )
         return self.from_model(model)
 
-    def _encode_plus(self, *args: Any, **kwargs: Any) -> Any:
-        view = self
-        if self._sampling is not None:
-            view = copy.copy(self)
-            view._tokenizer = SamplingBackend(self._tokenizer, self._sampling)
-        return PreTrainedTokenizerFast._encode_plus(view, *args, **kwargs)
+    def _encode_plus(self, text: Any, text_pair: Any = None, **settings: Any) -> Any:
+        plain = text_pair is None and is_plain(self, text, settings)
+        ready = plain and self._mirrors.ready_for(self._tokenizer, sum(map(len, text)))
+        if not ready and self._sampling is None:
+            return super()._encode_plus(text, text_pair, **settings)
+        if settings.get("split_special_tokens") is None:
+            settings["split_special_tokens"] = self.split_special_tokens
+        mirror = self._mirrors.of(self._tokenizer, bool(settings["split_special_tokens"]))
+        if plain:
+            return self._encode_plain(mirror, list(text), settings)
+        return copy.copy(self)._encode_fully(mirror, self._sampling, text, text_pair, settings)
+
+    def _encode_plain(self, mirror: Mirror, texts: list[str], settings: dict[str, Any]) -> Any:
+        sampling = self._sampling and self._sampling.set_aside(len(texts))
+        fields = encode_plain(self, mirror, texts, copy.copy(sampling), settings)
+        self._eventual_warn_about_too_long_sequence(
+            max(fields["input_ids"], key=len),
+            settings.get("max_length"),
+            settings.get("verbose", True),
+        )
+        view, template = copy.copy(self), self._tokenizer.post_processor
+
+        def encodings() -> Any:
+            view._tokenizer = mirror.backend
+            view._tokenizer.post_processor = template
+            quietly = settings | {"return_tensors": None, "verbose": False}
+            return view._encode_fully(mirror, sampling, texts, None, quietly).encodings
+
+        later = LaterEncodings(len(texts), encodings)
+        return BatchEncoding(fields, later, settings.get("return_tensors"), n_sequences=1)
+
+    def _encode_fully(
+        self, mirror: Mirror, sampling: Sampling | None, text: Any, pair: Any, settings: Any
+    ) -> Any:
+        """By the stock method. Call it on a copy, since sampling takes the backend's place."""
+        if sampling is not None:
+            self._tokenizer = SamplingBackend(self._tokenizer, mirror, sampling)
+        return super()._encode_plus(text, pair, **settings)
 
     def _add_tokens(self, *args: Any, **kwargs: Any) -> Any:
-        if self._sampling is not None:
-            self._sampling.forget_vocabulary()
+        self._mirrors.forget()
         return super()._add_tokens(*args, **kwargs)
 
     def _save_pretrained(

@@ -120,7 +120,7 @@ class BatchTokenizer:
             tokens, origins = _windows(tokens, self._room, self.stride)
             nulls = None if nulls is None else nulls[origins]
         elif self.max_length is not None:
-            tokens = _truncated(tokens, self._room, self._from_left)
+            tokens = tokens.truncated(self._room, self._from_left)
         tokens = tokens.framed(*self._template)
         added = {"input_ids": arrow.to_lists(tokens.ids, tokens.offsets, nulls)}
         if self.return_attention_mask:
@@ -128,13 +128,6 @@ class BatchTokenizer:
                 np.ones(len(tokens.ids), np.int8), tokens.offsets, nulls
             )
         return added, origins
-
-
-def _truncated(tokens: Tokens, size: int, from_left: bool) -> Tokens:
-    rows = tokens.rows
-    lengths = rows.lengths.clip(max=size)
-    starts = rows.ends - lengths if from_left else rows.starts
-    return Tokens(*Ragged(rows.data, starts, starts + lengths).pack())
 
 
 def _windows(tokens: Tokens, size: int, stride: int) -> tuple[Tokens, Array]:

@@ -1,71 +1,59 @@
 """Sampled ids as tokenizers' own Encodings, so that its templates, truncation and padding apply."""
 
+import dataclasses
 import json
 import os
+import secrets
 from typing import Any
 
 import numpy as np
 from tokenizers import Encoding, Tokenizer
 
+from hf_unigram.integrations.mirror import Mirror
+from hf_unigram.lattice.jit import Array
 from hf_unigram.lattice.ragged import offsets_of
 from hf_unigram.runtime.batches import as_batch
-from hf_unigram.runtime.encoder import Encoder
 from hf_unigram.runtime.sampler import Sampler
-from hf_unigram.runtime.splitters import with_model
-from hf_unigram.vocabulary import Vocabulary
-
-_BY_CHARACTER = {"type": "BPE", "unk_token": "\0\0", "vocab": {"\0\0": 0}, "merges": []}
 
 
-class _Tools:
-    """Our encoder, and a tokenizer that gives each of its symbols' offsets and word."""
-
-    def __init__(self, backend: Tokenizer) -> None:
-        whole = Vocabulary(json.loads(backend.to_str()))
-        whole.stock_scores = whole.scores
-        vocabulary = whole.without_special_tokens() if backend.encode_special_tokens else whole
-        self.encoder = Encoder(vocabulary)
-        self.locator = with_model(vocabulary.spec, _BY_CHARACTER)
-        self.pieces = whole.pieces
-
-
+@dataclasses.dataclass
 class Sampling:
     """A tokenizer's sampling state. With a seed, its n-th text always gets the same draw."""
 
-    def __init__(self, alpha: float, nbest_size: int | None, seed: int | None) -> None:
-        self.sampler = Sampler(alpha, nbest_size, seed)
-        self._texts_drawn = 0
-        self._tools: dict[bool, _Tools] = {}
+    sampler: Sampler
+    texts_drawn: int = 0
 
     def __getstate__(self) -> dict[str, Any]:
         # datasets caches by the pickle, and unseeded draws must not come from its cache.
-        salt = os.urandom(8) if self.sampler.seed is None else None
-        return vars(self) | {"_tools": {}, "_salt": salt}
+        return vars(self) | {"_salt": os.urandom(8) if self.sampler.seed is None else None}
 
-    def forget_vocabulary(self) -> None:
-        self._tools.clear()
+    def numbers(self, texts: int) -> Array:
+        self.texts_drawn += texts
+        return np.arange(self.texts_drawn - texts, self.texts_drawn)
+
+    def set_aside(self, texts: int) -> "Sampling":
+        """The draws of the next texts, seeded, so that a copy of the result repeats them."""
+        seed = secrets.randbits(64) if self.sampler.seed is None else self.sampler.seed
+        return Sampling(dataclasses.replace(self.sampler, seed=seed), int(self.numbers(texts)[0]))
 
     def encode(
-        self, backend: Tokenizer, inputs: list[Any], types: list[int], in_words: bool
+        self, mirror: Mirror, inputs: list[Any], types: list[int], in_words: bool
     ) -> list[Encoding]:
         """`inputs` are texts or, if `in_words`, lists of words. `types` are their type ids."""
-        if backend.encode_special_tokens not in self._tools:
-            self._tools[backend.encode_special_tokens] = _Tools(backend)
-        tools = self._tools[backend.encode_special_tokens]
         groups = inputs if in_words else [[text] for text in inputs]
         texts = as_batch([text for group in groups for text in group]).texts
-        numbers = self._texts_drawn + np.arange(len(texts))
-        self._texts_drawn += len(texts)
-        words, path, rows = self.sampler.draw(tools.encoder, texts, numbers)
+        words, path, rows = self.sampler.draw(mirror.encoder, texts, self.numbers(len(texts)))
         spans = np.empty((4 * len(path), 2), np.int64)
-        ids = tools.encoder.speller.spell(words, path, spans)
+        ids = mirror.encoder.speller.spell(words, path, spans)
         # Count positions without the ENDs, as the locator does.
         spans = spans[: len(ids.data)] - np.repeat(np.arange(len(ids)), ids.lengths)[:, None]
         first_words = rows[offsets_of(np.array(list(map(len, groups)), np.int64))]
         bounds = np.append(ids.starts, len(ids.data))[first_words].tolist()
-        located = tools.locator.encode_batch(inputs, is_pretokenized=in_words)
+        located = mirror.locator.encode_batch(inputs, is_pretokenized=in_words)
         return [
-            _encoding(ids.data[start:stop].tolist(), spans[start:stop], symbols, kind, tools.pieces)
+            _encoding(
+                ids.data[start:stop].tolist(), spans[start:stop], symbols, kind, mirror.pieces
+            )
             for start, stop, symbols, kind in zip(bounds, bounds[1:], located, types, strict=False)
         ]
 
@@ -94,8 +82,8 @@ def _encoding(
 class SamplingBackend:
     """Stands in for the backend during one call. Everything but `encode_batch` goes through."""
 
-    def __init__(self, backend: Tokenizer, sampling: Sampling) -> None:
-        vars(self).update(_backend=backend, _sampling=sampling)
+    def __init__(self, backend: Tokenizer, mirror: Mirror, sampling: Sampling) -> None:
+        vars(self).update(_backend=backend, _mirror=mirror, _sampling=sampling)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._backend, name)
@@ -113,7 +101,7 @@ class SamplingBackend:
         rows = list(map(sides, inputs))
         flat = [side for row in rows for side in row]
         types = [kind for row in rows for kind in range(len(row))]
-        drawn = iter(self._sampling.encode(self._backend, flat, types, is_pretokenized))
+        drawn = iter(self._sampling.encode(self._mirror, flat, types, is_pretokenized))
         encodings = [
             self._backend.post_process(
                 next(drawn), next(drawn) if row[1:] else None, add_special_tokens

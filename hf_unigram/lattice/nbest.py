@@ -1,32 +1,51 @@
 """The n best segmentations of a whole text: Viterbi that keeps n paths at each position."""
 
+import math
+
 import numpy as np
 
 from hf_unigram.lattice.graph import NO_PIECE, Lattice
 from hf_unigram.lattice.jit import Array, helper, kernel
+from hf_unigram.lattice.ragged import Ragged
 from hf_unigram.lattice.sampling import uniform
+
+_PATHS_A_CALL = 1 << 24  # positions times n: a fraction of a second, which Ctrl-C must wait
 
 
 class BestPaths:
-    """The n best paths over the positions from `start` to `stop`, which are whole words."""
+    """The n best paths over a whole lattice."""
 
-    def __init__(self, lattice: Lattice, scores: Array, n: int, start: int, stop: int) -> None:
+    def __init__(self, lattice: Lattice, scores: Array, n: int) -> None:
         self._length = lattice.length
-        self._steps = np.empty((stop - start + 1, n, 2), np.uint32)
-        # Scores are needed only as far back as the longest piece reaches.
-        window = np.empty((int(lattice.length.max()) + 1, n))
-        arrays = (lattice.longest[start:stop], lattice.parent, lattice.length)
-        found, base = _search(arrays, scores, window, np.zeros(len(window), np.int64), self._steps)
-        self.scores: Array = base + window[(stop - start) % len(window), :found]
+        window, held, self._steps = _workspace(lattice, n, len(lattice.longest))
+        found, base = _search(lattice.arrays, scores, window, held, self._steps)
+        self.scores: Array = base + window[len(lattice.longest) % len(window), :found]
 
     def trace(self, rank: int, path: Array) -> None:
-        """Write path number `rank` into `path`, shape (stop - start,)."""
+        """Write path number `rank` into `path`, shape (positions,)."""
         _trace(self._steps, self._length, rank, path)
 
-    def draw(self, alpha: float, key: np.uint64) -> int:
-        """A rank, with probability proportional to its path's to the power of alpha."""
-        reached = np.cumsum(np.exp(alpha * (self.scores - self.scores[0])))
-        return int(np.searchsorted(reached, _first_uniform(key) * reached[-1]))
+
+def draw_from_best(
+    lattice: Lattice, scores: Array, n: int, alpha: float, bounds: Array, keys: Array
+) -> Array:
+    """A path that takes one of each text's n best, by their probabilities to the power of alpha.
+
+    Text i is the positions from `bounds[i]` to `bounds[i + 1]`, and draws by `keys[i]`.
+    """
+    texts = Ragged.from_offsets(np.empty(len(lattice.longest), np.uint32), bounds)
+    work = _workspace(lattice, n, int(texts.lengths.max(initial=0)))
+    for rows in texts.blocks(_PATHS_A_CALL // n):
+        block = (texts.starts[rows], texts.ends[rows], keys[rows])
+        _draw_each(lattice.arrays, scores, float(alpha), block, work, texts.data)
+    return texts.data
+
+
+def _workspace(lattice: Lattice, n: int, positions: int) -> tuple[Array, Array, Array]:
+    # Scores are needed only as far back as the longest piece reaches. A power of two wraps by mask.
+    reach = 1 << int(lattice.length.max()).bit_length()
+    steps = np.empty((positions + 1, n, 2), np.uint32)
+    return np.empty((reach, n)), np.zeros(reach, np.int64), steps
 
 
 @helper
@@ -36,6 +55,8 @@ def _merge(source: Array, score: float, piece: int, target: Array, held: int, st
     Both are sorted, best first, and the held ones win ties. Returns how many are now held.
     """
     old, new = held - 1, len(source) - 1
+    while held == len(target) and new >= 0 and source[new] + score <= target[old]:
+        new -= 1  # it could only fall off the end
     while new >= 0:
         place = old + new + 1
         if old >= 0 and target[old] < source[new] + score:
@@ -57,24 +78,24 @@ def _search(
 ) -> tuple[int, float]:
     """`steps[i, k]` is the last piece of the k-th best path to i, and that path's rank before."""
     longest, parent, length = lattice
-    window[0, 0], held[0], base = 0.0, 1, 0.0
+    window[0, 0], held[0], base, wrap = 0.0, 1, 0.0, len(window) - 1
     for start in range(len(longest)):
-        here = start % len(window)
+        here = start & wrap
         source, piece = window[here, : held[here]], longest[start]
         if piece == NO_PIECE:
             # Each word starts from zero, so that sums round, and ties fall, just as in Viterbi.
-            there = (start + 1) % len(window)
+            there = (start + 1) & wrap
             base += source[0]
             held[there] = _merge(source, -source[0], piece, window[there], 0, steps[start + 1])
         while piece != NO_PIECE:
             end = start + length[piece]
-            there = end % len(window)
+            there = end & wrap
             held[there] = _merge(
                 source, scores[piece], piece, window[there], held[there], steps[end]
             )
             piece = parent[piece]
         held[here] = 0
-    return held[len(longest) % len(window)], base
+    return held[len(longest) & wrap], base
 
 
 @kernel
@@ -86,6 +107,35 @@ def _trace(steps: Array, length: Array, rank: int, path: Array) -> None:
         path[end] = piece
 
 
+@helper
+def _draw_rank(scores: Array, alpha: float, chance: float) -> int:
+    total = 0.0
+    for score in scores:
+        total += math.exp(alpha * (score - scores[0]))
+    left = chance * total
+    for rank in range(len(scores) - 1):
+        left -= math.exp(alpha * (scores[rank] - scores[0]))
+        if left < 0.0:
+            return rank
+    return len(scores) - 1
+
+
 @kernel
-def _first_uniform(key: np.uint64) -> float:
-    return uniform(key, 0)
+def _draw_each(
+    lattice: tuple[Array, ...],
+    scores: Array,
+    alpha: float,
+    texts: tuple[Array, Array, Array],
+    work: tuple[Array, Array, Array],
+    path: Array,
+) -> None:
+    longest, parent, length = lattice
+    starts, ends, keys = texts
+    window, held, steps = work
+    for text in range(len(keys)):
+        start, end = starts[text], ends[text]
+        found, _ = _search((longest[start:end], parent, length), scores, window, held, steps)
+        last = (end - start) % len(window)
+        held[last] = 0
+        rank = _draw_rank(window[last, :found], alpha, uniform(keys[text], 0))
+        _trace(steps, length, rank, path[start:end])

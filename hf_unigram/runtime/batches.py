@@ -35,6 +35,10 @@ def tokens_of(
     return sampler.sample(encoder, texts, row_numbers, threads)
 
 
+def as_lists(encoder: Encoder, tokens: Tokens) -> list[list[int]]:
+    return Ragged.from_offsets(encoder.python_ids[tokens.ids], tokens.offsets).to_lists()
+
+
 def encode_batch(
     encoder: Encoder,
     texts: Any,
@@ -49,6 +53,4 @@ def encode_batch(
         tokens = tokens.framed(*encoder.vocabulary.template)
     if arrow.is_arrow(texts):
         return arrow.to_lists(tokens.ids, tokens.offsets, batch.nulls)
-    return arrow.with_nulls(
-        Ragged.from_offsets(encoder.python_ids[tokens.ids], tokens.offsets).to_lists(), batch.nulls
-    )
+    return arrow.with_nulls(as_lists(encoder, tokens), batch.nulls)

@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from hf_unigram.errors import MAX_COUNTED_CHARACTERS, MAX_NBEST_CELLS, UnigramError
-from hf_unigram.lattice.graph import Lattice
 from hf_unigram.lattice.jit import Array
 from hf_unigram.lattice.nbest import BestPaths
 from hf_unigram.lattice.ragged import Ragged
@@ -26,13 +25,12 @@ class Edge:
     posterior: float
 
 
-def best_paths(lattice: Lattice, scores: Array, n: int, start: int, stop: int) -> BestPaths:
-    if n * (stop - start) > MAX_NBEST_CELLS:
+def check_nbest_size(n: int, characters: int) -> None:
+    if n * characters > MAX_NBEST_CELLS:
         raise UnigramError(
-            f"the {n} best of {stop - start:,} characters is over the limit of "
+            f"the {n} best of {characters:,} characters is over the limit of "
             f"{MAX_NBEST_CELLS:,} for their product; ask for fewer, or split the text"
         )
-    return BestPaths(lattice, scores, n, start, stop)
 
 
 class Distribution:
@@ -43,7 +41,8 @@ class Distribution:
 
     def nbest(self, n: int) -> list[tuple[list[int], float]]:
         path = np.empty(len(self._words.codes), np.uint32)
-        best = best_paths(self._lattice, self._encoder.scores, n, 0, len(path))
+        check_nbest_size(n, len(path))
+        best = BestPaths(self._lattice, self._encoder.scores, n)
         results = []
         for rank, score in enumerate(best.scores.tolist()):
             best.trace(rank, path)

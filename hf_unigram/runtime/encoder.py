@@ -39,6 +39,12 @@ class Tokens:
     def rows(self) -> Ragged:
         return Ragged.from_offsets(self.ids, self.offsets)
 
+    def truncated(self, size: int, from_left: bool) -> "Tokens":
+        rows = self.rows
+        lengths = rows.lengths.clip(max=size)
+        starts = rows.ends - lengths if from_left else rows.starts
+        return Tokens(*Ragged(rows.data, starts, starts + lengths).pack())
+
     def framed(self, before: list[int], after: list[int]) -> "Tokens":
         """Each row between `before` and `after`."""
         if not before and not after:

@@ -9,12 +9,13 @@ import numpy as np
 
 from hf_unigram.errors import MAX_NBEST, UnigramError
 from hf_unigram.lattice.jit import Array
+from hf_unigram.lattice.nbest import draw_from_best
 from hf_unigram.lattice.ragged import Ragged
 from hf_unigram.lattice.sampling import draw_path
 from hf_unigram.lattice.symbols import Symbols, to_symbols
 from hf_unigram.lattice.table import hash_words
 from hf_unigram.options import check_number
-from hf_unigram.runtime.distribution import best_paths
+from hf_unigram.runtime.distribution import check_nbest_size
 from hf_unigram.runtime.encoder import Encoder, Tokens, by_blocks
 
 _FIRST_ROW = np.zeros(1, np.int64)
@@ -71,9 +72,7 @@ class Sampler:
 
         split = encoder.splitter.split(texts)
         symbols = to_symbols(split.words)
-        lattice, path = encoder.trie.match(symbols), np.empty(len(symbols.codes), np.uint32)
-        bounds = symbols.offsets[split.rows].tolist()
-        for key, start, stop in zip(keys, bounds, bounds[1:], strict=False):
-            best = best_paths(lattice, encoder.scores, max(1, self.nbest_size), start, stop)
-            best.trace(best.draw(alpha, key), path[start:stop])
+        n, bounds = max(1, self.nbest_size), symbols.offsets[split.rows]
+        check_nbest_size(n, int(np.diff(bounds).max(initial=0)))
+        path = draw_from_best(encoder.trie.match(symbols), encoder.scores, n, alpha, bounds, keys)
         return symbols, path, split.rows
