@@ -46,7 +46,7 @@ def count_parts(
         logger.debug("Read %.0f MB", done / 1e6, extra={"progress": ("Reading", done, expected)})
     totals = counts.totals
     skipped = f"; skipped {totals.null_rows:,} null rows" if totals.null_rows else ""
-    if totals.texts > 1:
+    if totals.texts > 1 or skipped:
         logger.info("Read %s texts, %.1f MB%s", f"{totals.texts:,}", totals.bytes / 1e6, skipped)
     return counts
 
