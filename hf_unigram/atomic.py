@@ -1,5 +1,6 @@
 """Writing output so that a failure, a kill or a second writer leaves nothing half written."""
 
+import errno
 import os
 import shutil
 import sys
@@ -18,6 +19,8 @@ def check_writable(path: StrPath, *, folder: bool) -> None:
     target = Path(path).absolute()
     if target.exists() and target.is_dir() != folder:
         raise UnigramError(f"{path} is a {'file' if folder else 'folder'}; choose another output")
+    if target.is_file() and not os.access(target, os.W_OK):
+        raise UnigramError(f"{path} is read-only; choose another output")
     try:
         tempfile.TemporaryFile(dir=_nearest(target if folder else target.parent)).close()
     except OSError as error:
@@ -36,6 +39,7 @@ def staged_folder(path: StrPath) -> Iterator[Path]:
     try:
         yield stage
         for file in stage.iterdir():
+            check_writable(target / file.name, folder=False)
             with file.open("rb+") as written:
                 os.fsync(written.fileno())
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -49,6 +53,10 @@ def staged_folder(path: StrPath) -> Iterator[Path]:
         with _locked(target):
             for file in sorted(stage.iterdir()):
                 file.replace(target / file.name)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise OSError(error.errno, f"No room to write in {path}; free some space") from None
+        raise
     finally:
         shutil.rmtree(stage, ignore_errors=True)
 

@@ -32,6 +32,12 @@ def check_number(name: str, value: Any, low: float, high: float, *, whole: bool 
         raise UnigramError(f"{name} must be {wanted}, not {value}")
 
 
+def check_names(given: Mapping[str, Any], known: list[str]) -> None:
+    for name in sorted(given.keys() - known):
+        close = difflib.get_close_matches(name, known, 1) or known
+        raise WrongTypeError(f"there is no option {name} here; try {', '.join(close)}")
+
+
 def check_vocab_size(size: Any) -> int:
     check_number("vocab_size", size, 1, MAX_VOCAB_SIZE)
     return int(size)
@@ -74,10 +80,7 @@ class Options:
 
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> Self:
-        known = [spec.name for spec in fields(cls)]
-        for name in sorted(given.keys() - known):
-            close = difflib.get_close_matches(name, known, 1) or known
-            raise WrongTypeError(f"there is no option {name} here; try {', '.join(close)}")
+        check_names(given, [spec.name for spec in fields(cls)])
         return cls(**given)
 
     def changed(self, group: type["Options"]) -> dict[str, Any]:

@@ -111,11 +111,20 @@ def test_sampling_is_off_until_asked_and_survives_copies(model):
     )
 
 
-def test_tokens_added_while_sampling(model):
+def test_changes_while_sampling(model):
     tokenizer = model.to_transformers().enable_sampling()
     tokenizer("warm")
     tokenizer.add_tokens(["newword"])
     assert tokenizer.encode("newword") == [len(model)]
+    tokenizer.backend_tokenizer.normalizer = normalizers.Lowercase()
+    assert "".join(tokenizer.tokenize("LOUD")) == "loud"
+
+
+def test_roles_that_only_the_models_own_class_knows(xlmr):
+    name = "FacebookAI/xlm-roberta-base"
+    ours, stock = UnigramTokenizerFast.from_pretrained(name), AutoTokenizer.from_pretrained(name)
+    assert ours.special_tokens_map == stock.special_tokens_map
+    assert ours(PAIRS[:3], padding=True) == stock(PAIRS[:3], padding=True)
 
 
 def test_what_it_saves_is_stock(english, tmp_path):

@@ -196,3 +196,13 @@ def test_two_runs_at_once_leave_one_whole_tokenizer(corpus, tmp_path):
     result = load(tmp_path / "out")
     assert ("<mask>" in result.pieces) == (result.record["options"]["preset"] == "masked")
     assert os.listdir(tmp_path) == ["out"] and len(os.listdir(tmp_path / "out")) == 3
+
+
+@pytest.mark.parametrize(("command", "flag"), [("encode", "--output"), ("evaluate", "--html")])
+def test_an_input_is_never_written_over(cli, folder, tmp_path, command, flag):
+    text = tmp_path / "a.txt"
+    text.write_text("red fox\n")
+    for given in (text, tmp_path):
+        status, _, message = cli(command, folder, given, flag, text)
+        assert status == 1 and "also read as input" in message
+    assert text.read_text() == "red fox\n"

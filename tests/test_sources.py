@@ -13,6 +13,7 @@ from collections import Counter
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import datasets
+import pandas as pd
 import pyarrow as pa
 import pyarrow.feather
 import pyarrow.parquet
@@ -106,6 +107,10 @@ def test_text_files(read, monkeypatch, name, content, block):
         ("a.csv", "My corpus, May\n\n" + delimited() + "\n,,\n \n"),
         ("a.csv", "My corpus,,\n,,\n" + delimited()),
         ("a.csv", delimited("\t")),
+        ("a.csv", pd.DataFrame({"review": CELLS}).to_csv()),
+        ("a.csv", pd.DataFrame(CELLS).to_csv()),
+        ("a.csv", "My corpus, May\n\n" + pd.DataFrame({"text": CELLS}).to_csv(index_label="id")),
+        ("a.csv", "My corpus, 2024\n" + pd.DataFrame({"text": CELLS}).to_csv(index_label="id")),
         ("a.tsv", delimited("\t")),
     ],
     ids=lambda value: value if len(value) < 12 else "",
@@ -143,6 +148,15 @@ def test_a_folder_is_read_once_without_its_readme(tmp_path):
     assert count(files=[tmp_path, tmp_path / "a.txt", f"{tmp_path}/**/*.txt"]).to_dict() == words(
         LINES * 2
     )
+
+
+def test_a_tokenizer_is_no_corpus(model, tmp_path):
+    (tmp_path / "a.txt").write_text(PLAIN, "utf-8")
+    saved = model.save_pretrained(tmp_path / "saved")
+    assert count(files=tmp_path).to_dict() == words(LINES)
+    for named in (saved, saved / "tokenizer.json"):
+        with pytest.raises(UnigramError, match="is a tokenizer"):
+            count(files=named)
 
 
 def test_a_dataset_by_name_is_streamed(tmp_path):
@@ -201,7 +215,9 @@ def test_an_overlong_line_is_counted_in_parts(read):
         ("a.jsonl", JSONL + '{"text": 5}', "line 5 is int"),
         ("a.jsonl", JSONL + '{"text": "\\ud800"}', "line 5 .*surrogate"),
         ("a.jsonl", '{"a": "x", "b": "y"}', "--column"),
-        ("a.jsonl", '{"topic": "x", "messages": [{"content": "y"}]}', "--column"),
+        ("a.jsonl", '{"topic": "x", "messages": [{"content": "y"}]}', "inside 'messages'"),
+        ("a.csv", "the first text\nthe second\n", "line 1 looks like data"),
+        ("a.csv", "1,red\n2,blue\n", "line 1 looks like data"),
         ("a.csv", "id,type,message\n1,text,hello there\n2,image,a cat\n", "'type', 'message'"),
         ("a.csv", "type,message\ntext,hello there\nimage,a cat\n", "'type', 'message'"),
         ("a.json", json.dumps(RECORDS)[:-1], "ends too soon"),

@@ -10,7 +10,7 @@ import click
 
 from hf_unigram.cli.display import reporting
 from hf_unigram.errors import UnigramError
-from hf_unigram.options import Options, Strings, value_type
+from hf_unigram.options import Options, ReadOptions, Strings, value_type
 
 Command = Callable[..., None]
 
@@ -76,6 +76,7 @@ def command(options: type[Options] = Options) -> Callable[[Command], click.Comma
                         given[field.name] += tuple(
                             filter(None, read_lines(path, given["encoding"]))
                         )
+                _spare_inputs(given)
                 function(**given)
 
         made = click.command(context_settings={"show_default": True})(run)
@@ -86,6 +87,17 @@ def command(options: type[Options] = Options) -> Callable[[Command], click.Comma
         return made
 
     return decorate
+
+
+def _spare_inputs(given: dict[str, Any]) -> None:
+    written = given.get("output") or given.get("html")
+    if written and written.is_file():
+        from hf_unigram.corpus.files import check_not_among
+
+        named = (path for paths in (given.get("sources") or {}).values() for path in paths)
+        single = filter(None, map(given.get, ("fit", "morphemes")))
+        reading = ReadOptions(split=given.get("split", ReadOptions.split))
+        check_not_among(written, [*(given.get("files") or ()), *named, *single], reading)
 
 
 def _flags(field: dataclasses.Field[Any]) -> Iterator[click.Option]:

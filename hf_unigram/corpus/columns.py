@@ -25,6 +25,8 @@ def choose_column(holds_text: Mapping[str, bool | None], wanted: str | None) -> 
     """
     texts = [name for name, is_text in holds_text.items() if is_text]
     choices = ", ".join(map(repr, texts or holds_text))
+    if nested := [name for name, is_text in holds_text.items() if is_text is None]:
+        choices += f"; if the text is inside {nested[0]!r}, first make it a column of its own"
     if wanted is None:
         obvious = [name for name in texts if fold(name) == "text"]
         obvious = obvious or [name for name in texts if fold(name) in USUAL_NAMES]

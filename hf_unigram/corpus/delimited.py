@@ -20,6 +20,8 @@ logger = logging.getLogger(__name__)
 _SAMPLED_ROWS = 50
 _HEADER_WITHIN = 10  # rows that are not blank
 _NOT_TEXT = re.compile(r"(?i)[-+\d\s.,:/%]*|true|false")
+_PROSE = re.compile(r"\S\s+\S+\s+\S|[.!?。]$")
+_LONGEST_NAME = 40  # bytes
 
 Row = tuple[int, list[str]]  # the number of its last line, and its cells
 
@@ -42,6 +44,11 @@ def read_delimited(
         if name
     }
     column = choose_column(holds_text, options.column)
+    if options.column is None and fold(column) not in USUAL_NAMES and _is_data(header, column):
+        raise UnigramError(
+            f"line {line} looks like data, not a header; add a header, pass --column if it is "
+            "one, or pass --format text for one text a line"
+        )
     *above, _, body = head.split(b"\n", line)
     if any(map(bytes.strip, above)) or fold(column) not in (*USUAL_NAMES, options.column):
         logger.info("Taking line %d for the header, and the text from column %r", line, column)
@@ -51,12 +58,17 @@ def read_delimited(
     yield from map(parser.parse, whole_records(itertools.chain([body], blocks), parser.complete))
 
 
-def _find_header(head: bytes, usual: str, options: ReadOptions) -> tuple[str, Row, list[Row]]:
-    """The delimiter, the header, and some rows after it.
+def _is_data(header: list[str], column: str) -> bool:
+    numbers = any(_is_number(name) for name in header if name != column)
+    return numbers or len(column.encode()) > _LONGEST_NAME or bool(_PROSE.search(column))
 
-    The header is the first row that names a text column; failing that, the first full one.
-    """
-    names = {fold(options.column)} if options.column else set(USUAL_NAMES)
+
+def _is_number(cell: str) -> bool:
+    return bool(cell.strip() and _NOT_TEXT.fullmatch(cell))
+
+
+def _find_header(head: bytes, usual: str, options: ReadOptions) -> tuple[str, Row, list[Row]]:
+    """The delimiter, the header, and some rows after it."""
     lines = head[:100_000].decode(errors="ignore").split("\n")
     quoting: Any = csv.QUOTE_MINIMAL if options.quoting == "double" else csv.QUOTE_NONE
     guesses = []
@@ -64,22 +76,30 @@ def _find_header(head: bytes, usual: str, options: ReadOptions) -> tuple[str, Ro
         reader = csv.reader(lines, delimiter=delimiter, quoting=quoting)
         filled = ((reader.line_num, cells) for cells in reader if "".join(cells).strip())
         rows = list(itertools.islice(filled, _SAMPLED_ROWS)) or [(1, [""])]
-        width = Counter(len(cells) for _, cells in reversed(rows)).most_common(1)[0][0]
-        ranks = [
-            (
-                bool(names.intersection(map(fold, cells))),
-                len(cells) == width > 1,
-                len(cells) == width and sum(map(bool, cells)) >= min(width, 2),
-            )
-            for _, cells in rows[:_HEADER_WITHIN]
-        ]
-        # A cell that says "text" below a full row is data, not a header.
-        full = (n for n, (_, cells) in enumerate(rows) if len(cells) == width > 2 and all(cells))
-        place = ranks.index(max(ranks[: next(full, len(ranks)) + 1]))
-        if place and width == 2 and ranks[place - 1][1:] == (True, True) and not options.column:
-            place = ranks.index(max(ranks[:place]))
-        guesses.append((ranks[place][:2], (delimiter, rows[place], rows[place + 1 :])))
+        place, confidence = _header_among(rows, options.column)
+        guesses.append((confidence, (delimiter, rows[place], rows[place + 1 :])))
     return max(guesses, key=lambda guess: guess[0])[1]
+
+
+def _header_among(rows: list[Row], wanted: str | None) -> tuple[int, tuple[bool, bool]]:
+    """The first row that names a text column, or else the first full one; and how sure that is."""
+    names = {fold(wanted)} if wanted else set(USUAL_NAMES)
+    width = Counter(len(cells) for _, cells in reversed(rows)).most_common(1)[0][0]
+    ranks = []
+    for (line, cells), (next_line, below) in itertools.pairwise([*rows, (0, [""])]):
+        named = bool(names.intersection(map(fold, cells)))
+        # pandas leaves its index without a name.
+        filled = sum(map(bool, cells)) + (not cells[0] and _is_number(below[0]))
+        full = len(cells) == width and filled >= min(width, 2)
+        ranks.append((named, len(cells) == width > 1, full))
+        # A cell that says "text" below a header is data. A title with a comma can pass for a
+        # header of two cells, but for a gap below it or a date in it.
+        title = width == 2 and (wanted or next_line > line + 1 or any(map(_is_number, cells)))
+        settled = full and (width == 2 or (width > 2 and all(cells))) and not title
+        if settled or len(ranks) == _HEADER_WITHIN:
+            break
+    best = max(ranks)
+    return ranks.index(best), best[:2]
 
 
 class _Parser:

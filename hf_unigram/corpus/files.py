@@ -14,7 +14,9 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import IO, Any
 
+from hf_unigram.atomic import StrPath
 from hf_unigram.errors import MissingFileError, UnigramError, WrongTypeError, first_line
+from hf_unigram.formats.folder import SAVED_FILES
 from hf_unigram.options import ReadOptions
 
 STDIN = "-"
@@ -137,8 +139,14 @@ def find_files(given: Any, options: ReadOptions) -> list[File]:
     return list(found.values())
 
 
+def check_not_among(output: StrPath, given: Any, options: ReadOptions) -> None:
+    for file in find_files(given, options):
+        if os.path.isfile(file.location) and os.path.samefile(file.location, output):
+            raise UnigramError(f"{output} is also read as input; choose another output")
+
+
 def _expand(pattern: str, split: str) -> list[str]:
-    single = os.path.exists(pattern) and not os.path.isdir(pattern)
+    single = os.path.exists(pattern) and not os.path.isdir(pattern) and not _is_tokenizer(pattern)
     if single or pattern == STDIN or pattern.startswith(("http://", "https://")):
         return [pattern]
     import fsspec
@@ -156,9 +164,21 @@ def _expand(pattern: str, split: str) -> list[str]:
         if match == root or not PurePosixPath(match).name.startswith(".")
         for path in (_list_folder(system, match, split) if system.isdir(match) else [match])
     ]
+    if any(map(_is_tokenizer, paths)):
+        paths = [path for path in paths if not _is_tokenizer(path)]
+        if not paths:
+            raise UnigramError(
+                f"{File(pattern)} is a tokenizer, where text is expected; "
+                "to compare tokenizers, use evaluate with --against"
+            )
+        logger.info("Not reading the tokenizer's files in %s", File(pattern))
     if not paths:
         raise MissingFileError(f"no file found at {File(pattern)}; check the path")
     return [system.unstrip_protocol(path) for path in paths] if "://" in pattern else paths
+
+
+def _is_tokenizer(path: str) -> bool:
+    return PurePosixPath(path).name in SAVED_FILES
 
 
 def _list_folder(system: Any, folder: str, split: str) -> list[str]:

@@ -57,7 +57,7 @@ def read_chunks(stream: IO[bytes], encoding: str, *, eager: bool = False) -> Ite
 def _not_encoded(line: int, encoding: str) -> UnigramError:
     return UnigramError(
         f"line {line} is not valid {encoding.upper()} text; name the file's encoding, "
-        "as in --encoding cp1252 or --encoding utf-16"
+        "as in --encoding cp1252 or --encoding utf-16; if it is compressed, name it so, as in .gz"
     )
 
 

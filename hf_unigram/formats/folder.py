@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +23,9 @@ TOKENIZER, CONFIG, CARD, ID_MAP = (
     "id_map.json",
 )
 SPECIAL_TOKENS_MAP, CHAT_TEMPLATE = "special_tokens_map.json", "chat_template.jinja"
+# Saving may leave these from an earlier tokenizer, which they would then misdescribe.
+OPTIONAL_FILES = (SPECIAL_TOKENS_MAP, "added_tokens.json", CHAT_TEMPLATE, ID_MAP)
+SAVED_FILES = (TOKENIZER, CONFIG, *OPTIONAL_FILES)
 RECORD_KEY = "hf_unigram"
 FORMAT_VERSION = 1
 # Other keys name local paths, or tell a model's own tokenizer class how to rebuild the pipeline.
@@ -134,14 +138,18 @@ def from_spec(spec: Json, settings: Json, name: object) -> UnigramModel:
     return UnigramModel(vocabulary, portable_config(settings, vocabulary), record)
 
 
+def usual_roles(specials: Collection[str]) -> dict[str, str]:
+    """Roles by the tokens' names, for tokenizers whose own class would have supplied them."""
+    roles = {f"{role}_token": name for name, role in ROLES.items() if name in specials}
+    if all(name in specials for name in ("<s>", "</s>", "<mask>")):
+        roles |= {"cls_token": "<s>", "sep_token": "</s>"}
+    return roles
+
+
 def portable_config(settings: Json, vocabulary: Vocabulary) -> Json:
-    """Settings that transformers 4 and 5 both read. Missing roles go by the tokens' usual names."""
+    """Settings that transformers 4 and 5 both read."""
     specials = {token["content"] for token in vocabulary.added if token["special"]}
-    config = BASE_CONFIG | {
-        f"{role}_token": name for name, role in ROLES.items() if name in specials
-    }
-    if {"<s>", "</s>", "<mask>"} <= specials:
-        config |= {"cls_token": "<s>", "sep_token": "</s>"}
+    config = BASE_CONFIG | usual_roles(specials)
     extra = settings.get("extra_special_tokens")
     if extra and isinstance(extra, list):
         settings = settings | {"additional_special_tokens": extra}

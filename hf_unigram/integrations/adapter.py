@@ -5,12 +5,13 @@ import dataclasses
 import json
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, Self
 
 from transformers import BatchEncoding, PreTrainedTokenizerFast
 
 from hf_unigram.errors import UnigramError
-from hf_unigram.formats.folder import config_text
+from hf_unigram.formats.folder import config_text, usual_roles
 from hf_unigram.formats.loading import load
 from hf_unigram.integrations.mirror import Mirror, Mirrors
 from hf_unigram.integrations.plain_batches import LaterEncodings, encode_plain, is_plain
@@ -18,6 +19,14 @@ from hf_unigram.integrations.sampling_backend import Sampling, SamplingBackend
 from hf_unigram.model import DEFAULT_ALPHA, UnigramModel
 from hf_unigram.presets import TOKENIZER_CLASS
 from hf_unigram.runtime.sampler import Sampler
+
+_SHAPING = (
+    "padding_strategy",
+    "truncation_strategy",
+    "max_length",
+    "pad_to_multiple_of",
+    "padding_side",
+)
 
 
 class UnigramTokenizerFast(PreTrainedTokenizerFast):
@@ -29,6 +38,10 @@ class UnigramTokenizerFast(PreTrainedTokenizerFast):
         self._sampling: Sampling | None = None
         self._mirrors = Mirrors()
         super().__init__(*args, **kwargs)
+        specials = [str(token) for token in self.added_tokens_decoder.values() if token.special]
+        for role, token in usual_roles(specials).items():
+            if role not in kwargs:
+                setattr(self, role, token)
         self.sp_model_kwargs = dict(sp_model_kwargs or {})
 
     @classmethod
@@ -53,12 +66,12 @@ class UnigramTokenizerFast(PreTrainedTokenizerFast):
         return self
 
     @property
-    def sp_model_kwargs(self) -> dict[str, Any]:
+    def sp_model_kwargs(self) -> Mapping[str, Any]:
         """Sampling in SentencePiece's terms. Assign a whole dict to change it."""
         if self._sampling is None:
-            return {}
-        sampler = self._sampling.sampler
-        return {"enable_sampling": True, **dataclasses.asdict(sampler)}
+            return MappingProxyType({})
+        settings = dataclasses.asdict(self._sampling.sampler)
+        return MappingProxyType({"enable_sampling": True, **settings})
 
     @sp_model_kwargs.setter
     def sp_model_kwargs(self, settings: Mapping[str, Any]) -> None:
@@ -104,6 +117,8 @@ class UnigramTokenizerFast(PreTrainedTokenizerFast):
         return copy.copy(self)._encode_fully(mirror, self._sampling, text, text_pair, settings)
 
     def _encode_plain(self, mirror: Mirror, texts: list[str], settings: dict[str, Any]) -> Any:
+        # As after a stock call, no earlier call's settings are left on the backend.
+        self.set_truncation_and_padding(stride=0, **{name: settings.get(name) for name in _SHAPING})
         sampling = self._sampling and self._sampling.set_aside(len(texts))
         fields = encode_plain(self, mirror, texts, copy.copy(sampling), settings)
         self._eventual_warn_about_too_long_sequence(
@@ -112,6 +127,7 @@ class UnigramTokenizerFast(PreTrainedTokenizerFast):
             settings.get("verbose", True),
         )
         view, template = copy.copy(self), self._tokenizer.post_processor
+        view._special_tokens_map = dict(self._special_tokens_map)
 
         def encodings() -> Any:
             view._tokenizer = mirror.backend

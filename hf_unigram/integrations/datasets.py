@@ -15,7 +15,7 @@ from hf_unigram.corpus.in_memory import yields_arrow
 from hf_unigram.errors import UnigramError, WrongTypeError
 from hf_unigram.integrations.batch_tokenizer import BatchTokenizer
 from hf_unigram.integrations.packing import Packer
-from hf_unigram.options import check_number
+from hf_unigram.options import check_names, check_number
 from hf_unigram.threads import available_cores
 
 _BATCH_BYTES = 8 << 20
@@ -44,6 +44,8 @@ def tokenize_dataset(
     for name, value in sizes.items():
         if value is not None:
             check_number(name, value, 1, 1 << 31)
+    known = [field.name for field in dataclasses.fields(BatchTokenizer) if field.kw_only]
+    check_names(options, [*known, *sizes, "each_epoch"])
     if num_proc:
         options.setdefault("threads", max(1, available_cores() // num_proc))
     tokenizer = BatchTokenizer(model, column, **options)
@@ -60,6 +62,8 @@ def tokenize_dataset(
         name = column
         if split.features:
             name = choose_arrow_column(split.features.arrow_schema, column)
+            for unknown in sorted(set(tokenizer.remove_columns) - set(split.features)):
+                raise UnigramError(f"there is no column {unknown!r}; drop it from remove_columns")
         if each_epoch and isinstance(split, datasets.Dataset):
             return _sampled_when_read(split, tokenizer, name, block_size)
         if block_size is None:

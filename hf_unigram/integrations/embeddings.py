@@ -15,6 +15,7 @@ from hf_unigram.lattice.ragged import Ragged, offsets_of
 from hf_unigram.model import UnigramModel
 
 _ID_SETTINGS = ("_token_id", "_token_ids", "suppress_tokens", "bad_words_ids")
+_MOST_SPARE_ROWS = 1024  # models round their tables up, as t5-small does by 28
 
 
 def carry_model(model: Any, old_tokenizer: Any, new_tokenizer: Any) -> Any:
@@ -27,10 +28,10 @@ def carry_model(model: Any, old_tokenizer: Any, new_tokenizer: Any) -> Any:
     import torch
 
     rows = carried.get_input_embeddings().weight.shape[0]
-    if rows < old.vocab_size:
+    if not 0 <= rows - old.vocab_size <= _MOST_SPARE_ROWS:
         raise UnigramError(
-            f"the model has {rows:,} embeddings, too few for the tokenizer's {old.vocab_size:,} "
-            "pieces; give the tokenizer that it was trained with"
+            f"the model has {rows:,} embeddings, and the tokenizer {old.vocab_size:,} pieces; give "
+            "the tokenizer that it was trained with, or call resize_token_embeddings first"
         )
     ids = old.vocabulary.ids_in(new.vocabulary)
     sources, offsets = map(torch.from_numpy, _old_pieces(old, new))

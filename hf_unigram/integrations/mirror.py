@@ -44,6 +44,7 @@ class Mirrors:
     def __init__(self) -> None:
         self._made: dict[bool, Mirror] = {}
         self._state = ""
+        self._steps: list[bytes | None] = []
         self._characters = 0
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -53,6 +54,11 @@ class Mirrors:
         self._made.clear()
 
     def of(self, backend: Tokenizer, split_special_tokens: bool) -> Mirror:
+        """Only the steps before the model are checked here, since that is quick."""
+        steps = [step.__getstate__() for step in (backend.normalizer, backend.pre_tokenizer)]
+        if steps != self._steps:
+            self._steps = steps
+            self.forget()
         if split_special_tokens not in self._made:
             self._made[split_special_tokens] = Mirror(backend, split_special_tokens)
         return self._made[split_special_tokens]

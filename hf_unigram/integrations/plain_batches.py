@@ -119,5 +119,11 @@ class LaterEncodings(Sequence[Encoding]):
     def __getitem__(self, index: Any) -> Any:
         return self._encodings[index]
 
+    def __add__(self, other: Sequence[Encoding]) -> list[Encoding]:
+        return [*self, *other]
+
+    def __radd__(self, other: Sequence[Encoding]) -> list[Encoding]:
+        return [*other, *self]
+
     def __reduce__(self) -> tuple[Any, ...]:
         return list, (self._encodings,)

@@ -10,8 +10,9 @@ from hf_unigram.errors import UnigramError, warn
 from hf_unigram.formats.folder import (
     CARD,
     CONFIG,
+    ID_MAP,
+    OPTIONAL_FILES,
     RECORD_KEY,
-    SPECIAL_TOKENS_MAP,
     config_text,
     is_generated,
     read_json,
@@ -26,7 +27,7 @@ logger = logging.getLogger(__name__)
 def save_pretrained(model: UnigramModel, folder: StrPath) -> Path:
     target = Path(folder)
     _write_with_card(model, target, tokenizer_files(model))
-    warn_of_leftovers(folder, lambda name: (target / name).exists())
+    warn_of_leftovers(model, folder, lambda name: (target / name).exists())
     return target
 
 
@@ -37,9 +38,10 @@ def save_card(model: UnigramModel, folder: StrPath) -> None:
     _write_with_card(model, Path(folder), {CONFIG: config_text(config)})
 
 
-def warn_of_leftovers(place: object, exists: Callable[[str], bool]) -> None:
-    for name in filter(exists, (SPECIAL_TOKENS_MAP, "added_tokens.json")):
-        warn(f"transformers will also read {name} in {place}; delete it if it is out of date")
+def warn_of_leftovers(model: UnigramModel, place: object, exists: Callable[[str], bool]) -> None:
+    for name in OPTIONAL_FILES:
+        if (name != ID_MAP or model.id_map is None) and exists(name):
+            warn(f"{place} still holds {name}, which is read too; delete it if it is out of date")
 
 
 def _write_with_card(model: UnigramModel, target: Path, files: dict[str, str]) -> None:

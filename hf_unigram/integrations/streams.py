@@ -11,11 +11,11 @@ from hf_unigram.arrow import Batch
 from hf_unigram.atomic import StrPath, staged_file
 from hf_unigram.corpus import sources
 from hf_unigram.corpus.files import STDIN, File, find_files
-from hf_unigram.errors import UnigramError
+from hf_unigram.errors import MAX_NBEST, UnigramError
 from hf_unigram.lattice.jit import Array
 from hf_unigram.lattice.ragged import Ragged
 from hf_unigram.model import UnigramModel
-from hf_unigram.options import ReadOptions
+from hf_unigram.options import ReadOptions, check_number
 from hf_unigram.runtime.batches import tokens_of
 from hf_unigram.runtime.encoder import Tokens
 from hf_unigram.runtime.sampler import Sampler
@@ -62,6 +62,7 @@ def token_lines(model: UnigramModel, encoded: Encoded, pieces: bool) -> Iterator
 
 
 def nbest_lines(model: UnigramModel, batches: Iterable[Batch], n: int) -> Iterator[bytes]:
+    check_number("nbest", n, 1, MAX_NBEST)
     for batch in batches:
         for text in batch.texts.to_bytes():
             best = [
