@@ -59,12 +59,8 @@ def read_delimited(
 
 
 def _is_data(header: list[str], column: str) -> bool:
-    numbers = any(_is_number(name) for name in header if name != column)
+    numbers = any(_NOT_TEXT.fullmatch(name) for name in header if name.strip() and name != column)
     return numbers or len(column.encode()) > _LONGEST_NAME or bool(_PROSE.search(column))
-
-
-def _is_number(cell: str) -> bool:
-    return bool(cell.strip() and _NOT_TEXT.fullmatch(cell))
 
 
 def _find_header(head: bytes, usual: str, options: ReadOptions) -> tuple[str, Row, list[Row]]:
@@ -86,15 +82,17 @@ def _header_among(rows: list[Row], wanted: str | None) -> tuple[int, tuple[bool,
     names = {fold(wanted)} if wanted else set(USUAL_NAMES)
     width = Counter(len(cells) for _, cells in reversed(rows)).most_common(1)[0][0]
     ranks = []
-    for (line, cells), (next_line, below) in itertools.pairwise([*rows, (0, [""])]):
+    for (line, cells), (next_line, _) in itertools.pairwise([*rows, rows[-1]]):
         named = bool(names.intersection(map(fold, cells)))
         # pandas leaves its index without a name.
-        filled = sum(map(bool, cells)) + (not cells[0] and _is_number(below[0]))
+        filled = sum(map(bool, cells)) + (not cells[0] and all(cells[1:]))
         full = len(cells) == width and filled >= min(width, 2)
         ranks.append((named, len(cells) == width > 1, full))
-        # A cell that says "text" below a header is data. A title with a comma can pass for a
-        # header of two cells, but for a gap below it or a date in it.
-        title = width == 2 and (wanted or next_line > line + 1 or any(map(_is_number, cells)))
+        # A cell that says "text" below a header is data. But a title can pass for a header of two
+        # cells, unless it has a gap below it, or a number or an empty cell in it.
+        title = width == 2 and (
+            wanted or next_line > line + 1 or any(map(_NOT_TEXT.fullmatch, cells))
+        )
         settled = full and (width == 2 or (width > 2 and all(cells))) and not title
         if settled or len(ranks) == _HEADER_WITHIN:
             break

@@ -134,7 +134,12 @@ def _scale(model: UnigramModel) -> str:
 
 
 def _objective(model: UnigramModel, settings: PruneOptions) -> Objective:
+    """Pruning for the fewest tokens, with scores on the model's own scale."""
     own, asked = OBJECTIVES[_scale(model)], OBJECTIVES[settings.objective]
     return dataclasses.replace(
-        own, toll=0.0 if own.penalty else _TOLL, worth_of_use=asked.worth_of_use
+        OBJECTIVES["compression"],
+        power=own.power,
+        penalty=own.penalty,
+        toll=0.0 if own.penalty else _TOLL,
+        worth_of_use=asked.worth_of_use,
     )

@@ -55,7 +55,7 @@ def grow(
     else:
         # Seeds that are settled already, one way or the other, leave fewer to choose from.
         settled = sum(len(p) > 1 and alphabet.issuperset(p) for p in (*staying, *rules.forbidden))
-        size = objective.seeds * target + settled + 1
+        size = objective.seeds[options.boundaries] * target + settled + 1
         candidates = find_seeds(weighted, size, target + settled, options)
         if old:
             seeds = candidates.spell()

@@ -18,31 +18,52 @@ logger = logging.getLogger(__name__)
 _NEAR = 1.5  # times the target: from here on, rounds drop half as many
 _FEWEST_STEPS = 4
 _LEAST_COUNT, _LEAST_CHARACTER_COUNT = 1e-3, 0.5
-_CHANCE_USES = 2  # so many of a piece's uses are put down to chance, which new text will not repeat
-# Short pieces are idle while longer ones cover their words, and are needed once those have gone.
-# So occurring counts too, in proportion to the pruning still to come.
-_WORTH_OF_OCCURRING = 0.3
 
 
 @dataclass(frozen=True)
 class Objective:
-    """A piece's score is `power * log(p) - penalty`. Pruning charges each token `toll` more."""
+    """A piece's score is `power * log(p) - penalty`. The rest applies only while pruning."""
 
     power: float
     penalty: float
-    toll: float
+    # Encoding takes only the best path. Scores times this lean towards it.
+    sharpness: float
+    toll: float  # charged for each token
+    chance_uses: int  # so many of a piece's uses are put down to chance, and will not come again
     # Pieces that stand in for one another each lose nothing if removed alone. Their use saves some.
     worth_of_use: float
-    seeds: int  # candidates for each piece wanted
+    # Short pieces are idle while longer ones cover their words, and are needed once those have
+    # gone. So occurring counts too, in proportion to the pruning still to come.
+    worth_of_occurring: float
+    # Candidates for each piece wanted, by boundaries: words with punctuation crowd out the others.
+    seeds: Mapping[str, int]
 
     def scores(self, counts: Array, total: float) -> Array:
         return self.power * np.log(counts / total) - self.penalty
 
 
 OBJECTIVES = {
-    "likelihood": Objective(power=1.0, penalty=0.0, toll=0.15, worth_of_use=0.0, seeds=6),
+    "likelihood": Objective(
+        power=1.0,
+        penalty=0.0,
+        sharpness=1.25,
+        toll=0.1,
+        chance_uses=1,
+        worth_of_use=0.0,
+        worth_of_occurring=0.45,
+        seeds={"script": 6, "space": 10},
+    ),
     # The penalty stays in the scores, so that any runtime's Viterbi finds the short path.
-    "compression": Objective(power=0.25, penalty=11.0, toll=0.0, worth_of_use=0.5, seeds=7),
+    "compression": Objective(
+        power=0.25,
+        penalty=11.0,
+        sharpness=1.0,
+        toll=0.0,
+        chance_uses=2,
+        worth_of_use=0.5,
+        worth_of_occurring=0.3,
+        seeds={"script": 7, "space": 7},
+    ),
 }
 
 
@@ -93,7 +114,7 @@ def prune(
     sizes = schedule(int(np.count_nonzero(~state.required)), target, options.shrink_rate)
     for number, size in enumerate(sizes, 1):
         for _ in range(options.em_steps):
-            expected = state.step(objective.toll)
+            expected = state.step(state.pruning_scores())
         state.keep(_best(state.worth(expected, size / max(target, 1) - 1), size, state.required))
         loss = -expected.log_likelihood / counts.sum()
         progress = ("Pruning", number, len(sizes))
@@ -102,7 +123,7 @@ def prune(
             message, *progress[1:], f"{len(state.pieces):,}", loss, extra={"progress": progress}
         )
     for _ in range(max(options.em_steps, _FEWEST_STEPS - len(sizes))):
-        expected = state.step(0.0)
+        expected = state.step(state.scores())
     return state.result(candidates, float(expected.counts.sum()))
 
 
@@ -139,22 +160,26 @@ class _State:
         fitted = self._objective.scores(self._counts, self._counts.sum())
         return np.where(np.isnan(self._fixed_scores), fitted, self._fixed_scores)
 
-    def step(self, toll: float) -> Expectation:
-        expected = self._expecter.expect(np.exp(self.scores().clip(-100, 0) - toll))
+    def pruning_scores(self) -> Array:
+        sharpened: Array = self._objective.sharpness * self.scores().clip(max=0)
+        return sharpened - self._objective.toll
+
+    def step(self, scores: Array) -> Expectation:
+        expected = self._expecter.expect(np.exp(scores.clip(-100, 0)))
         is_character = self._expecter.lattice.length == 1
         least = np.where(is_character, _LEAST_CHARACTER_COUNT, _LEAST_COUNT)
         self._counts = np.maximum(expected.counts, least)
         return expected
 
     def worth(self, expected: Expectation, still_to_prune: float) -> Array:
-        scores = self.scores() - self._objective.toll
+        objective, scores = self._objective, self.pruning_scores()
         sliding = expected.counts * runs.gains(
             self._repeated, self._expecter.lattice.length, scores
         )
         loss = np.maximum(expected.loss, sliding)
-        repeatable = np.maximum(1 - _CHANCE_USES / self._counts, 0.01)
-        occurring = _WORTH_OF_OCCURRING * still_to_prune * self._occurrences
-        used = self._objective.worth_of_use * expected.counts
+        repeatable = np.maximum(1 - objective.chance_uses / self._counts, 0.01)
+        occurring = objective.worth_of_occurring * still_to_prune * self._occurrences
+        used = objective.worth_of_use * expected.counts
         worth: Array = repeatable * loss + used + occurring
         return worth
 

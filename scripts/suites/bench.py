@@ -66,7 +66,7 @@ class Bench:
     def peer_job(self, peer: str, corpus: str, size: int) -> PeerJob:
         name, boundaries = PEERS[peer]
         folder = self.work / f"{corpus}-{size}-{name}-{boundaries}"
-        runs = corpus.startswith(("code", "large"))
+        runs = corpus.startswith(("code", "large", "unseen", "de", "ru", "zh"))
         return PeerJob(
             name, str(self.train_file(corpus)), str(folder), size, self.threads, boundaries, runs
         )

@@ -7,6 +7,7 @@ from hf_unigram.evaluation.measure import measure
 from suites.bench import PEERS, SIZES, Bench
 from suites.tables import Row
 
+_UNSEEN = {"unseen": 32_000, "de": 8_000, "ru": 8_000, "zh": 8_000}
 _COLUMNS = {
     "Bytes a token": "bytes_a_token",
     "Unigram bits": "unigram_bits_a_byte",
@@ -20,6 +21,11 @@ def run(bench: Bench) -> Iterator[Row]:
     cases += [("quality-edges", f"{corpus}-1mb", 8_000) for corpus in bench.corpora()]
     cases += [
         ("quality-edges", corpus, size) for size in (2_000, 128_000) for corpus in bench.corpora()
+    ]
+    cases += [
+        ("quality-unseen", corpus, _UNSEEN[corpus])
+        for corpus in bench.corpora(_UNSEEN)
+        if bench.test_file(corpus).exists()
     ]
     for peer in bench.peers():
         for table, corpus, size in cases:
