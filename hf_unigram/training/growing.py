@@ -1,5 +1,6 @@
 """Learning new pieces, from nothing or beside old ones whose scores stay fixed."""
 
+import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
@@ -20,6 +21,7 @@ from hf_unigram.training.text import TrainingText, Weighted, prepare
 from hf_unigram.vocabulary import Vocabulary
 
 _UNSEEN_SCORE = -20.0  # for every piece, if none of them occurs in the text
+_CHANCE_USES_IN_A_SAMPLE = 2  # being drawn is itself a chance
 
 
 def read_text(named: dict[str, list[Any]], base: Vocabulary, options: TrimOptions) -> TrainingText:
@@ -43,6 +45,8 @@ def grow(
     options: ExtendOptions,
 ) -> Fit:
     """The pieces to add to `old` and the reserved ones, to reach `vocab_size`."""
+    if text.sample.threshold:
+        objective = dataclasses.replace(objective, chance_uses=_CHANCE_USES_IN_A_SAMPLE)
     staying = {**rules.kept, **old}
     room = rules.room(vocab_size, len(staying))
     characters = rules.alphabet(text, staying, room)
