@@ -27,6 +27,12 @@ def test_metrics_by_hand():
     assert bits == pytest.approx(-model.log_prob("lowest low") / math.log(2) / 10)
 
 
+def test_losing_text_does_not_win(model, t5):
+    report = evaluate([model, t5], ["語彙を学ぶ道具です"] * 2)
+    ours, lossy = next(cells for metric, cells in report.rows() if metric.label == "Bytes a token")
+    assert lossy.share > ours.share and (ours.best, lossy.best) == (True, False)
+
+
 def test_language_models_are_distributions():
     fitted = NgramModels(np.array([0, 1, 0, 1, 2, 0, 1, 1]), 4)
     assert sum(2 ** -fitted.unigram_bits(np.array([n])) for n in range(4)) == pytest.approx(1)

@@ -8,6 +8,7 @@ from typing import Any
 from hf_unigram.atomic import StrPath, staged_file
 
 ALL = ""  # the group of all texts together
+_MOST_UNKNOWN = 0.01  # of its tokens; a tokenizer that loses more text is never marked best
 Metrics = dict[str, float]
 
 
@@ -100,11 +101,9 @@ class Report:
 
 def _cells(key: str, columns: list[Metrics]) -> list[Cell]:
     metric, values = METRICS[key], [column[key] for column in columns if key in column]
-    best = (
-        max(values, key=lambda value: metric.better * value)
-        if metric.better and values[1:]
-        else None
-    )
+    fair = [c[key] for c in columns if key in c and c.get("unknown_share", 0) <= _MOST_UNKNOWN]
+    ranked = metric.better and fair and values[1:]
+    best = max(fair, key=lambda value: metric.better * value) if ranked else None
     return [
         Cell(
             format(column[key], metric.form), column[key] == best, column[key] / (max(values) or 1)
