@@ -16,11 +16,8 @@ StrPath = str | os.PathLike[str]
 
 def check_writable(path: StrPath, *, folder: bool) -> None:
     """Refuse, before any long work, a place where its result could not be saved."""
+    _check_replaceable(path, folder=folder)
     target = Path(path).absolute()
-    if target.exists() and target.is_dir() != folder:
-        raise UnigramError(f"{path} is a {'file' if folder else 'folder'}; choose another output")
-    if target.is_file() and not os.access(target, os.W_OK):
-        raise UnigramError(f"{path} is read-only; choose another output")
     try:
         tempfile.TemporaryFile(dir=_nearest(target if folder else target.parent)).close()
     except OSError as error:
@@ -39,7 +36,7 @@ def staged_folder(path: StrPath) -> Iterator[Path]:
     try:
         yield stage
         for file in stage.iterdir():
-            check_writable(target / file.name, folder=False)
+            _check_replaceable(target / file.name, folder=False)
             with file.open("rb+") as written:
                 os.fsync(written.fileno())
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -75,6 +72,14 @@ def staged_file(path: StrPath) -> Iterator[Path]:
 def write_files(folder: Path, files: Mapping[str, str]) -> None:
     for name, text in files.items():
         (folder / name).write_bytes(text.encode())
+
+
+def _check_replaceable(path: StrPath, *, folder: bool) -> None:
+    target = Path(path)
+    if target.exists() and target.is_dir() != folder:
+        raise UnigramError(f"{path} is a {'file' if folder else 'folder'}; choose another output")
+    if target.is_file() and not os.access(target, os.W_OK):
+        raise UnigramError(f"{path} is read-only; choose another output")
 
 
 def _nearest(path: Path) -> Path:

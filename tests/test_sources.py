@@ -215,7 +215,11 @@ def test_an_overlong_line_is_counted_in_parts(read):
         ("a.jsonl", JSONL + '{"text": 5}', "line 5 is int"),
         ("a.jsonl", JSONL + '{"text": "\\ud800"}', "line 5 .*surrogate"),
         ("a.jsonl", '{"a": "x", "b": "y"}', "--column"),
-        ("a.jsonl", '{"topic": "x", "messages": [{"content": "y"}]}', "inside 'messages'"),
+        (
+            "a.jsonl",
+            '{"topic": "x", "messages": [{"content": "y"}]}',
+            "--column.*inside 'messages'",
+        ),
         ("a.csv", "the first text\nthe second\n", "line 1 looks like data"),
         ("a.csv", "1,red\n2,blue\n", "line 1 looks like data"),
         ("a.csv", "id,type,message\n1,text,hello there\n2,image,a cat\n", "'type', 'message'"),

@@ -1,7 +1,7 @@
 """Word counts: the one thing that training needs from a corpus."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -61,14 +61,12 @@ class WordCounts:
         return sum(len(part.counts) for part in self.tally.parts())
 
     def __add__(self, other: "WordCounts") -> "WordCounts":
-        resources = ResourceOptions()
-        merged = WordCounts(resources.budget.tally, 1)
-        merged.add_counts(self)
+        merged = _rebuilt(self.totals, self.blocks())
         merged.add_counts(other)
         return merged
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (self.totals, [part.packed() for part in self.blocks()])
+        return _rebuilt, (self.totals, [part.packed() for part in self.blocks()])
 
     def to_dict(self) -> dict[str, int]:
         words: Counter[str] = Counter()
@@ -123,7 +121,7 @@ class WordCounts:
         return Path(path)
 
 
-def _restore(totals: Totals, parts: list[Counted]) -> WordCounts:
+def _rebuilt(totals: Totals, parts: Iterable[Counted]) -> WordCounts:
     counts = WordCounts(ResourceOptions().budget.tally, 1)
     counts.totals.add(totals)
     for part in parts:

@@ -88,8 +88,8 @@ def _header_among(rows: list[Row], wanted: str | None) -> tuple[int, tuple[bool,
         filled = sum(map(bool, cells)) + (not cells[0] and all(cells[1:]))
         full = len(cells) == width and filled >= min(width, 2)
         ranks.append((named, len(cells) == width > 1, full))
-        # A cell that says "text" below a header is data. But a title can pass for a header of two
-        # cells, unless it has a gap below it, or a number or an empty cell in it.
+        # A cell that says "text" below a header is data. But a row of two cells may be a title
+        # if it has a gap below it, or a number or an empty cell in it.
         title = width == 2 and (
             wanted or next_line > line + 1 or any(map(_NOT_TEXT.fullmatch, cells))
         )

@@ -120,7 +120,7 @@ class UnigramTokenizerFast(PreTrainedTokenizerFast):
         # As after a stock call, no earlier call's settings are left on the backend.
         self.set_truncation_and_padding(stride=0, **{name: settings.get(name) for name in _SHAPING})
         sampling = self._sampling and self._sampling.set_aside(len(texts))
-        fields = encode_plain(self, mirror, texts, copy.copy(sampling), settings)
+        fields = encode_plain(self, mirror, texts, sampling, settings)
         self._eventual_warn_about_too_long_sequence(
             max(fields["input_ids"], key=len),
             settings.get("max_length"),

@@ -36,7 +36,7 @@ def push_to_hub(
             files[CARD] = model_card(model, repo_id)
         else:
             logger.info("Keeping the card of %s, which someone else wrote or changed", repo_id)
-        warn_of_leftovers(model, repo_id, lambda name: bool(_fetch(api, repo_id, name, revision)))
+        warn_of_leftovers(repo_id, files, lambda name: bool(_fetch(api, repo_id, name, revision)))
         operations = [CommitOperationAdd(name, text.encode()) for name, text in files.items()]
         message = commit_message or "Upload tokenizer"
         commit = api.create_commit(repo_id, operations, commit_message=message, revision=revision)

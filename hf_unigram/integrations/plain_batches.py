@@ -5,11 +5,12 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 from tokenizers import Encoding
 
 from hf_unigram.integrations.mirror import Mirror
 from hf_unigram.integrations.sampling_backend import Sampling
-from hf_unigram.runtime.batches import as_batch, as_lists
+from hf_unigram.runtime.batches import as_batch, as_lists, tokens_of
 from hf_unigram.threads import available_cores
 
 Rows = list[list[int]]
@@ -51,11 +52,9 @@ def encode_plain(
     stop = start + probe.special_tokens_mask.count(0)
     asked, _ = tokenizer._convert_encoding(probe, **{name: settings.get(name) for name in _FIELDS})
 
-    encoder, encoded = mirror.encoder, as_batch(texts).texts
-    if sampling is None:
-        tokens = encoder.encode(encoded, _threads())
-    else:
-        tokens = sampling.sampler.sample(encoder, encoded, sampling.numbers(len(texts)), _threads())
+    sampler, first = (sampling.sampler, sampling.texts_drawn) if sampling else (None, 0)
+    encoder, numbers = mirror.encoder, first + np.arange(len(texts))
+    tokens = tokens_of(encoder, as_batch(texts).texts, _threads(), sampler, numbers)
     if (limit := _limit(settings)) is not None:
         room = limit - (len(probe) - (stop - start))
         tokens = tokens.truncated(room, tokenizer.truncation_side == "left")

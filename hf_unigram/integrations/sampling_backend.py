@@ -32,7 +32,7 @@ class Sampling:
         return np.arange(self.texts_drawn - texts, self.texts_drawn)
 
     def set_aside(self, texts: int) -> "Sampling":
-        """The draws of the next texts, seeded, so that a copy of the result repeats them."""
+        """The draws of the next texts, seeded, so that they can be made again for offsets."""
         seed = secrets.randbits(64) if self.sampler.seed is None else self.sampler.seed
         return Sampling(dataclasses.replace(self.sampler, seed=seed), int(self.numbers(texts)[0]))
 

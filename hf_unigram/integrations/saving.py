@@ -1,7 +1,7 @@
 """Writing a model out: as a folder with its card, or as a SentencePiece file."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,6 @@ from hf_unigram.errors import UnigramError, warn
 from hf_unigram.formats.folder import (
     CARD,
     CONFIG,
-    ID_MAP,
     OPTIONAL_FILES,
     RECORD_KEY,
     config_text,
@@ -25,9 +24,9 @@ logger = logging.getLogger(__name__)
 
 
 def save_pretrained(model: UnigramModel, folder: StrPath) -> Path:
-    target = Path(folder)
-    _write_with_card(model, target, tokenizer_files(model))
-    warn_of_leftovers(model, folder, lambda name: (target / name).exists())
+    target, files = Path(folder), tokenizer_files(model)
+    _write_with_card(model, target, files)
+    warn_of_leftovers(folder, files, lambda name: (target / name).exists())
     return target
 
 
@@ -38,9 +37,11 @@ def save_card(model: UnigramModel, folder: StrPath) -> None:
     _write_with_card(model, Path(folder), {CONFIG: config_text(config)})
 
 
-def warn_of_leftovers(model: UnigramModel, place: object, exists: Callable[[str], bool]) -> None:
+def warn_of_leftovers(
+    place: object, written: Container[str], exists: Callable[[str], bool]
+) -> None:
     for name in OPTIONAL_FILES:
-        if (name != ID_MAP or model.id_map is None) and exists(name):
+        if name not in written and exists(name):
             warn(f"{place} still holds {name}, which is read too; delete it if it is out of date")
 
 
