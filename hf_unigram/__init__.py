@@ -3,42 +3,41 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from hf_unigram.base.version import __version__ as __version__
+
 if TYPE_CHECKING:
+    from hf_unigram.api.loading import load
+    from hf_unigram.api.training import extend, train, trim
+    from hf_unigram.base.errors import UnigramError, UnigramWarning
     from hf_unigram.corpus.counting import count
     from hf_unigram.corpus.counts import WordCounts
-    from hf_unigram.errors import UnigramError, UnigramWarning
     from hf_unigram.evaluation.crosscheck import crosscheck
     from hf_unigram.evaluation.metrics import evaluate
-    from hf_unigram.formats.loading import load
-    from hf_unigram.integrations.adapter import UnigramTokenizerFast
-    from hf_unigram.integrations.batch_tokenizer import BatchTokenizer
-    from hf_unigram.integrations.datasets import tokenize_dataset
-    from hf_unigram.integrations.embeddings import carry_model
-    from hf_unigram.integrations.saving import convert
+    from hf_unigram.formats.saving import convert
+    from hf_unigram.hf.datasets.batch_tokenizer import BatchTokenizer
+    from hf_unigram.hf.datasets.mapping import tokenize_dataset
+    from hf_unigram.hf.transformers.adapter import UnigramTokenizerFast
+    from hf_unigram.hf.transformers.embeddings import carry_model
     from hf_unigram.model import UnigramModel
-    from hf_unigram.training.editing import extend, trim
-    from hf_unigram.training.trainer import train
-
-__version__ = "0.1.0"
 
 # Each name's module is imported on first use: Numba, transformers and datasets are slow to load.
 _HOMES = {
-    "BatchTokenizer": "integrations.batch_tokenizer",
-    "UnigramError": "errors",
+    "BatchTokenizer": "hf.datasets.batch_tokenizer",
+    "UnigramError": "base.errors",
     "UnigramModel": "model",
-    "UnigramTokenizerFast": "integrations.adapter",
-    "UnigramWarning": "errors",
+    "UnigramTokenizerFast": "hf.transformers.adapter",
+    "UnigramWarning": "base.errors",
     "WordCounts": "corpus.counts",
-    "carry_model": "integrations.embeddings",
-    "convert": "integrations.saving",
+    "carry_model": "hf.transformers.embeddings",
+    "convert": "formats.saving",
     "count": "corpus.counting",
     "crosscheck": "evaluation.crosscheck",
     "evaluate": "evaluation.metrics",
-    "extend": "training.editing",
-    "load": "formats.loading",
-    "tokenize_dataset": "integrations.datasets",
-    "train": "training.trainer",
-    "trim": "training.editing",
+    "extend": "api.training",
+    "load": "api.loading",
+    "tokenize_dataset": "hf.datasets.mapping",
+    "train": "api.training",
+    "trim": "api.training",
 }
 __all__ = [
     "BatchTokenizer",

@@ -2,39 +2,33 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hf_unigram.atomic import StrPath
-from hf_unigram.errors import MAX_NBEST, UnigramError, WrongTypeError, check_text_size, encode_text
-from hf_unigram.options import PipelineOptions, ThreadOptions, check_number
-from hf_unigram.pipeline import Json
-from hf_unigram.presets import LOOKS_LIKE_BYTE, blank_tokenizer
-from hf_unigram.vocabulary import Vocabulary
+from hf_unigram.base.atomic import StrPath
+from hf_unigram.base.errors import (
+    MAX_NBEST,
+    UnigramError,
+    WrongTypeError,
+    check_text_size,
+    encode_text,
+)
+from hf_unigram.base.options import DEFAULT_ALPHA, PipelineOptions, ThreadOptions, check_number
+from hf_unigram.runtime.bundle import Bundle
+from hf_unigram.text.presets import LOOKS_LIKE_BYTE, blank_tokenizer
+from hf_unigram.text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
-    from hf_unigram.integrations.adapter import UnigramTokenizerFast
-    from hf_unigram.runtime.decoder import Decoder
+    from hf_unigram.hf.transformers.adapter import UnigramTokenizerFast
     from hf_unigram.runtime.distribution import Distribution, Edge
-    from hf_unigram.runtime.encoder import Encoder
+    from hf_unigram.runtime.encoding import Request
+    from hf_unigram.runtime.sampler import Sampler
 
-DEFAULT_ALPHA = 0.1
 _UNLISTED_SCORE = -100.0  # six of these still beat a byte piece such as <0x41>
 
 
-class UnigramModel:
-    """Pieces, their scores, and the pipeline around them. Get one from `train` or `load`.
-
-    `config` is the tokenizer_config.json. `record` says how the model was made, for its card.
-    """
-
-    def __init__(self, vocabulary: Vocabulary, config: Json, record: Json | None = None) -> None:
-        self.vocabulary = vocabulary
-        self.config = config
-        self.record = record or {}
-        self.id_map: dict[int, int] | None = None  # old id to new, on what `trim` returns
-        self.edited_card: str | None = None  # saved and pushed in place of a generated one
+class UnigramModel(Bundle):
+    """Pieces, their scores, and the pipeline around them. Get one from `train` or `load`."""
 
     @classmethod
     def from_pieces(cls, pieces: Mapping[str, float], **options: Any) -> "UnigramModel":
@@ -59,16 +53,6 @@ class UnigramModel:
     def __repr__(self) -> str:
         return f"UnigramModel(vocab_size={self.vocab_size})"
 
-    def __len__(self) -> int:
-        return len(self.vocabulary)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {
-            name: value
-            for name, value in vars(self).items()
-            if name not in ("encoder", "_decoders")
-        }
-
     @property
     def vocab_size(self) -> int:
         """Special tokens and byte pieces included."""
@@ -86,19 +70,6 @@ class UnigramModel:
     def get_vocab(self) -> dict[str, int]:
         return dict(self.vocabulary.ids)
 
-    def renamed(self, tokens: Mapping[str, str]) -> "UnigramModel":
-        """The same model with some special tokens spelled differently."""
-        pieces = [tokens.get(piece, piece) for piece in self.vocabulary.pieces]
-        vocabulary = self.vocabulary.renumbered(zip(pieces, self.scores, strict=True), tokens)
-        config = {
-            key: [tokens.get(item, item) for item in value]
-            if isinstance(value, list)
-            else tokens.get(value, value)
-            for key, value in self.config.items()
-            if "_token" in key
-        }
-        return UnigramModel(vocabulary, self.config | config)
-
     def encode(self, text: str, *, add_special_tokens: bool = False) -> list[int]:
         """The ids of the best segmentation, inside the template if `add_special_tokens`."""
         ids = self.encoder.encode_one(_utf8(text))
@@ -111,20 +82,19 @@ class UnigramModel:
         return self._named(self.encode(text))
 
     def decode(self, ids: Iterable[int], *, skip_special_tokens: bool = False) -> str:
-        return self._decoder(skip_special_tokens).decode(ids)
+        return self.decoder(skip_special_tokens).decode(ids)
 
     def encode_batch(
         self, texts: Any, *, add_special_tokens: bool = False, threads: int | None = None
     ) -> Any:
         """Lists of ids for strings, or an Arrow list array for Arrow. Null rows stay null."""
-        from hf_unigram.runtime.batches import encode_batch
+        from hf_unigram.runtime.encoding import encode_batch
 
-        workers = ThreadOptions(threads=threads).workers
-        return encode_batch(self.encoder, texts, add_special_tokens, workers)
+        return encode_batch(self.encoder, texts, self._request(add_special_tokens, threads))
 
     def decode_batch(self, rows: Any, *, skip_special_tokens: bool = False) -> Any:
         """Strings for lists of ids, or Arrow strings for an Arrow list array."""
-        decoder = self._decoder(skip_special_tokens)
+        decoder = self.decoder(skip_special_tokens)
         return (
             decoder.decode_arrow(rows)
             if hasattr(rows, "null_count")
@@ -162,12 +132,12 @@ class UnigramModel:
         A seeded draw depends on the text and its row number, so equal texts get their own draws.
         When you cut a collection into batches, give each batch's `first_row`.
         """
-        from hf_unigram.runtime.batches import encode_batch
+        from hf_unigram.runtime.encoding import encode_batch
         from hf_unigram.runtime.sampler import Sampler
 
         check_number("first_row", first_row, 0, 1 << 62)
-        sampler, workers = Sampler(alpha, nbest_size, seed), ThreadOptions(threads=threads).workers
-        return encode_batch(self.encoder, texts, add_special_tokens, workers, sampler, first_row)
+        request = self._request(add_special_tokens, threads, Sampler(alpha, nbest_size, seed))
+        return encode_batch(self.encoder, texts, request, first_row)
 
     def nbest(self, text: str, n: int) -> list[tuple[list[str], float]]:
         """Up to `n` segmentations of the whole text with their scores, best first."""
@@ -192,7 +162,7 @@ class UnigramModel:
 
     def save_pretrained(self, folder: StrPath) -> Path:
         """Write tokenizer.json, tokenizer_config.json and a card. Other files are left alone."""
-        from hf_unigram.integrations.saving import save_pretrained
+        from hf_unigram.formats.saving import save_pretrained
 
         return save_pretrained(self, folder)
 
@@ -206,33 +176,23 @@ class UnigramModel:
         commit_message: str | None = None,
     ) -> str:
         """Upload what `save_pretrained` writes, and return the commit's URL."""
-        from hf_unigram.integrations.hub import push_to_hub
+        from hf_unigram.formats.hub import push_to_hub
 
         return push_to_hub(self, repo_id, private, revision, token, commit_message)
 
     def to_transformers(self, **settings: Any) -> "UnigramTokenizerFast":
         """A `PreTrainedTokenizerFast` that can also sample. `settings` go to its constructor."""
-        from hf_unigram.integrations.adapter import UnigramTokenizerFast
+        from hf_unigram.hf.transformers.adapter import UnigramTokenizerFast
 
         return UnigramTokenizerFast.from_model(self, **settings)
 
-    @cached_property
-    def encoder(self) -> "Encoder":
-        from hf_unigram.runtime.encoder import Encoder
+    def _request(
+        self, add_special_tokens: bool, threads: int | None, sampler: "Sampler | None" = None
+    ) -> "Request":
+        from hf_unigram.runtime.encoding import NO_TEMPLATE, Request
 
-        plain = self.config.get("split_special_tokens")
-        return Encoder(self.vocabulary.without_special_tokens() if plain else self.vocabulary)
-
-    @cached_property
-    def _decoders(self) -> dict[bool, "Decoder"]:
-        return {}
-
-    def _decoder(self, skip_special_tokens: bool) -> "Decoder":
-        if skip_special_tokens not in self._decoders:
-            from hf_unigram.runtime.decoder import Decoder
-
-            self._decoders[skip_special_tokens] = Decoder(self.vocabulary, skip_special_tokens)
-        return self._decoders[skip_special_tokens]
+        template = self.vocabulary.template if add_special_tokens else NO_TEMPLATE
+        return Request(template, sampler, ThreadOptions(threads=threads).workers)
 
     def _distribution(self, text: str) -> "Distribution":
         from hf_unigram.runtime.distribution import Distribution

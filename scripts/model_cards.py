@@ -6,7 +6,7 @@ from pathlib import Path
 from suites.bench import SIZES
 
 import hf_unigram
-from hf_unigram.integrations.card import model_card
+from hf_unigram.formats.card import model_card
 
 
 def main() -> None:

@@ -10,7 +10,8 @@ from hypothesis import HealthCheck, settings
 
 ROOT = Path(__file__).parent.parent
 # Numba's cache notices neither this option nor a change to a helper in another file.
-kernels = b"".join(path.read_bytes() for path in sorted(ROOT.glob("hf_unigram/lattice/*.py")))
+sources = (path.read_bytes() for path in sorted(ROOT.glob("hf_unigram/**/*.py")))
+kernels = b"".join(source for source in sources if b"@helper" in source)
 cache = Path(tempfile.gettempdir(), f"hf-unigram-tests-{hashlib.sha256(kernels).hexdigest()[:12]}")
 os.environ.update(NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=str(cache))
 

@@ -80,7 +80,7 @@ def expected_counts(counts, scores):
 
 
 def stock_ids(model, text):
-    return model.vocabulary.stock.encode(text, add_special_tokens=False).ids
+    return model.vocabulary.backend.encode(text, add_special_tokens=False).ids
 
 
 def tokens(model, texts):

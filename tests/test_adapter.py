@@ -10,7 +10,7 @@ from tokenizers.processors import TemplateProcessing
 from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 from hf_unigram import UnigramTokenizerFast, train
-from hf_unigram.integrations.plain_batches import LaterEncodings
+from hf_unigram.hf.transformers.plain_batches import LaterEncodings
 
 TEXTS = [
     "The objects  were ☃☃ returned</s> twice.",

@@ -13,12 +13,13 @@ import pyarrow.parquet as pq
 import pytest
 from oracles import tokens
 
-from hf_unigram import UnigramError, count, load, memory, train
+from hf_unigram import UnigramError, count, load, train
+from hf_unigram.base import memory
+from hf_unigram.base.ragged import Ragged
 from hf_unigram.corpus import cluster
-from hf_unigram.corpus.columnar import COUNTS_KEY
+from hf_unigram.corpus.readers.columnar import COUNTS_KEY
 from hf_unigram.corpus.sample import sample_words
 from hf_unigram.corpus.tally import Counted, Tally
-from hf_unigram.lattice.ragged import Ragged
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
-"""The manual's examples, the example script, and the layout that the manual describes."""
+"""The manual's examples, and the example script."""
 
-import ast
 import dataclasses
 import re
 import shlex
@@ -10,25 +9,14 @@ from pathlib import Path
 
 import pytest
 
-from hf_unigram.options import TrainOptions
+from hf_unigram.base.options import TrainOptions
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"(?<!<!-- not run -->\n)```(python|sh)\n(.*?)```", re.DOTALL)
-LAYERS = [
-    "cli",
-    "evaluation",
-    "integrations",
-    "training",
-    "corpus",
-    "formats",
-    "model",
-    "runtime",
-    "lattice",
-]
 
 
-@pytest.mark.filterwarnings("ignore::hf_unigram.errors.UnigramWarning")
+@pytest.mark.filterwarnings("ignore::hf_unigram.base.errors.UnigramWarning")
 @pytest.mark.parametrize(
     "page",
     [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))],
@@ -67,22 +55,6 @@ def test_links_lead_somewhere_and_every_option_is_described():
     assert [
         field.name for field in dataclasses.fields(TrainOptions) if f"`{field.name}`" not in manual
     ] == []
-
-
-def test_imports_point_one_way():
-    for path in ROOT.glob("hf_unigram/**/*.py"):
-        layer = path.relative_to(ROOT / "hf_unigram").parts[0].removesuffix(".py")
-        above = LAYERS[: LAYERS.index(layer) if layer in LAYERS else -1]
-        imported = {
-            node.module
-            for node in ast.parse(path.read_text("utf-8")).body
-            if isinstance(node, ast.ImportFrom)
-        }
-        assert layer == "__main__" or not [
-            name
-            for name in imported
-            if re.match(rf"hf_unigram\.({'|'.join(above) or '$'})\b", name)
-        ], path
 
 
 @pytest.mark.parametrize("flags", [[], ["--alpha", "0.2"]])

@@ -10,11 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from oracles import LOWEST, expected_counts, log_likelihood
 
-from hf_unigram.lattice.ragged import Ragged
-from hf_unigram.lattice.symbols import to_symbols
-from hf_unigram.options import ExtendOptions
+from hf_unigram.base.options import ExtendOptions
+from hf_unigram.base.ragged import Ragged
+from hf_unigram.base.symbols import to_symbols
 from hf_unigram.training.candidates import Candidates
-from hf_unigram.training.em import Expecter
+from hf_unigram.training.em import EStep
 from hf_unigram.training.seeding import find_seeds
 from hf_unigram.training.text import Weighted
 
@@ -31,13 +31,13 @@ def weighted(counts):
     return Weighted(words, np.array(list(counts.values()), float), ord(max("".join(counts))))
 
 
-def expecter(counts, pieces):
+def e_step(counts, pieces):
     text = weighted(counts)
-    return Expecter(Candidates.from_list(list(pieces), text).lattice, text.counts, 1)
+    return EStep(Candidates.from_list(list(pieces), text).lattice, text.counts, 1)
 
 
 def expect(counts, scores):
-    return expecter(counts, scores).expect(np.exp(list(scores.values())))
+    return e_step(counts, scores).expect(np.exp(list(scores.values())))
 
 
 @given(word_counts, vocabularies)
@@ -49,7 +49,7 @@ def test_expected_counts_equal_enumeration(counts, scores):
 
 @given(word_counts, vocabularies)
 def test_em_never_lowers_the_likelihood(counts, scores):
-    em, weights, history = expecter(counts, scores), np.exp(list(scores.values())), []
+    em, weights, history = e_step(counts, scores), np.exp(list(scores.values())), []
     for _ in range(6):
         result = em.expect(weights / weights.sum())
         weights = np.maximum(result.counts, 1e-12)
@@ -62,7 +62,7 @@ def test_dropping_pieces_gives_the_lattice_of_the_rest(counts, scores, draw):
     kept = {
         piece: score for piece, score in scores.items() if len(piece) == 1 or draw.random() < 0.5
     }
-    em = expecter(counts, scores)
+    em = e_step(counts, scores)
     em.keep(np.flatnonzero([piece in kept for piece in scores]))
     assert em.expect(np.exp(list(kept.values()))).log_likelihood == pytest.approx(
         log_likelihood(counts, kept)

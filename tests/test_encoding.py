@@ -40,7 +40,7 @@ def test_ids_and_text_equal_stock_tokenizers(any_model, texts):
     ids = any_model.encode_batch(pa.array(texts, pa.string()))
     assert ids.to_pylist() == expected
     for skip in (False, True):
-        decoded = any_model.vocabulary.stock.decode_batch(expected, skip_special_tokens=skip)
+        decoded = any_model.vocabulary.backend.decode_batch(expected, skip_special_tokens=skip)
         assert any_model.decode_batch(expected, skip_special_tokens=skip) == decoded
         assert any_model.decode_batch(ids, skip_special_tokens=skip).to_pylist() == decoded
 
@@ -53,7 +53,7 @@ def test_large_batches_and_every_common_character(any_model, english, foreign):
         *(f"{c}a{c}{c} e{c} {c}" for c in characters),
         *(f"가{c}x" for c in characters),
     ]
-    stock = any_model.vocabulary.stock.encode_batch_fast(texts)
+    stock = any_model.vocabulary.backend.encode_batch_fast(texts)
     assert any_model.encode_batch(texts, add_special_tokens=True, threads=3) == [
         e.ids for e in stock
     ]
@@ -82,7 +82,7 @@ def test_unseen_character_takes_bytes(model):
 
 @given(st.lists(st.integers(0, 400), max_size=6))
 def test_any_ids_decode_as_in_stock(model, ids):
-    expected = model.vocabulary.stock.decode(ids, skip_special_tokens=False)
+    expected = model.vocabulary.backend.decode(ids, skip_special_tokens=False)
     assert model.decode(ids) == expected
     assert model.decode_batch(pa.array([[9], ids], pa.list_(pa.int64()))[1:]).to_pylist() == [
         expected

@@ -23,7 +23,7 @@ from hypothesis import strategies as st
 from oracles import any_text
 
 from hf_unigram import UnigramError, count
-from hf_unigram.corpus import text as text_module
+from hf_unigram.corpus.readers import text as text_module
 
 LINES = ["The red fox, naïvely;", '  said "no"\tto 語', "last one"]
 CELLS = [*LINES, "two\nlines"]

@@ -250,7 +250,7 @@ def test_presets_load_in_auto_tokenizer(english, tmp_path, preset, first, single
 def test_other_pipelines(english):
     prefixed = train(english, vocab_size=900, prefix_space=True)
     assert prefixed.tokenize("the object") == [" the", " object"]
-    assert prefixed.vocabulary.stock.decode(prefixed.encode("  the ")) == "  the "
+    assert prefixed.vocabulary.backend.decode(prefixed.encode("  the ")) == "  the "
     familiar = train(english, vocab_size=900, pipeline="sentencepiece")
     assert familiar.tokenize("  ｔｈｅ   object ") == ["▁the", "▁object"]
     assert familiar.decode(familiar.encode(" ﬁt  ☃ ")) == "fit ☃"

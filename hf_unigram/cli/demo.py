@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 import hf_unigram
-from hf_unigram.atomic import check_writable
+from hf_unigram.base.atomic import check_writable
 from hf_unigram.cli import parameters
 from hf_unigram.cli.display import console, logger, printable
 from hf_unigram.cli.explain import coloured

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from hf_unigram.errors import UnigramWarning
+from hf_unigram.base.errors import UnigramWarning
 
 if TYPE_CHECKING:
     from rich.console import Console

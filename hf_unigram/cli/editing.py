@@ -8,11 +8,11 @@ from typing import Any
 import click
 
 import hf_unigram
-from hf_unigram.atomic import check_writable
+from hf_unigram.base.atomic import check_writable
+from hf_unigram.base.errors import UnigramError
+from hf_unigram.base.options import ExtendOptions, TrimOptions
 from hf_unigram.cli import parameters
 from hf_unigram.cli.training import summarise
-from hf_unigram.errors import UnigramError
-from hf_unigram.options import ExtendOptions, TrimOptions
 
 _tokenizer = click.argument("tokenizer", metavar="MODEL")
 _size = click.option(
@@ -49,7 +49,7 @@ def _edit(
     edit: Callable[..., Any], tokenizer: str, model: str | None, output: Path, **arguments: Any
 ) -> None:
     from hf_unigram.formats.loading import MAIN_FILES
-    from hf_unigram.integrations.embeddings import carry_model, open_model, save_with_model
+    from hf_unigram.hf.transformers.embeddings import carry_model, open_model, save_with_model
 
     started = time.perf_counter()
     check_writable(output, folder=True)

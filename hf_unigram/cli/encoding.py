@@ -8,11 +8,11 @@ from typing import Any
 import click
 
 import hf_unigram
-from hf_unigram.atomic import staged_file
+from hf_unigram.base.atomic import staged_file
+from hf_unigram.base.errors import UnigramError
+from hf_unigram.base.options import EncodeOptions
 from hf_unigram.cli import parameters
 from hf_unigram.cli.display import printable
-from hf_unigram.errors import UnigramError
-from hf_unigram.options import EncodeOptions
 
 _output = parameters.output("A file in place of standard output.", required=False)
 
@@ -37,7 +37,8 @@ def encode(
     **options: Any,
 ) -> None:
     """Turn each text into ids or pieces. An output named NAME.parquet is written as Parquet."""
-    from hf_unigram.integrations import streams
+    from hf_unigram.api import streams
+    from hf_unigram.runtime.encoding import NO_TEMPLATE, Request
     from hf_unigram.runtime.sampler import Sampler
 
     sampler = Sampler.if_asked(*map(options.pop, ("alpha", "nbest_size", "seed")))
@@ -51,7 +52,8 @@ def encode(
             )
         _write(streams.nbest_lines(loaded, batches, nbest), output)
         return
-    encoded = streams.encode_batches(loaded, batches, settings.workers, add_special_tokens, sampler)
+    template = loaded.vocabulary.template if add_special_tokens else NO_TEMPLATE
+    encoded = streams.encode_batches(loaded, batches, Request(template, sampler, settings.workers))
     if output is not None and to_parquet:
         streams.write_parquet(loaded, encoded, output, pieces)
     else:
@@ -67,7 +69,7 @@ def decode(
     model: str, files: list[str] | None, skip_special_tokens: bool, output: Path | None
 ) -> None:
     """Turn what encode wrote back into text, a text a line."""
-    from hf_unigram.integrations.streams import decoded_lines
+    from hf_unigram.api.streams import decoded_lines
 
     _write(decoded_lines(hf_unigram.load(model), files, skip_special_tokens), output)
 

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import hf_unigram
-from hf_unigram.atomic import check_writable
+from hf_unigram.base.atomic import check_writable
+from hf_unigram.base.errors import UnigramError
+from hf_unigram.base.options import DEFAULT_VOCAB_SIZE, CrosscheckOptions, ReadOptions
 from hf_unigram.cli import parameters
 from hf_unigram.cli.display import console, logger, printable
-from hf_unigram.errors import UnigramError
-from hf_unigram.options import DEFAULT_VOCAB_SIZE, CrosscheckOptions, ReadOptions
 
 if TYPE_CHECKING:
     from hf_unigram.evaluation.report import Cell, Report
@@ -54,7 +54,7 @@ def evaluate(
     _show(report, as_json, html)
     if own:
         report.add_to_card(own)
-        from hf_unigram.integrations.saving import save_card
+        from hf_unigram.formats.saving import save_card
 
         save_card(own, model)
 

@@ -8,9 +8,9 @@ from importlib import import_module
 
 import click
 
-from hf_unigram import __version__
+from hf_unigram.base.errors import UnigramError
+from hf_unigram.base.version import __version__
 from hf_unigram.cli.display import fail
-from hf_unigram.errors import UnigramError
 
 COMMANDS = {
     "demo": "demo",

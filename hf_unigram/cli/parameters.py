@@ -8,9 +8,9 @@ from typing import Any, Literal, get_args, get_origin
 
 import click
 
+from hf_unigram.base.errors import UnigramError
+from hf_unigram.base.options import Options, ReadOptions, Strings, value_type
 from hf_unigram.cli.display import reporting
-from hf_unigram.errors import UnigramError
-from hf_unigram.options import Options, ReadOptions, Strings, value_type
 
 Command = Callable[..., None]
 
@@ -28,7 +28,7 @@ def _pairs(_: object, flag: click.Parameter, items: tuple[str, ...]) -> dict[str
 def _sources(context: object, flag: click.Parameter, items: tuple[str, ...]) -> Any:
     if not items:
         return None
-    from hf_unigram.corpus.sources import Locations
+    from hf_unigram.corpus.readers.sources import Locations
 
     return {name: Locations(paths) for name, paths in _pairs(context, flag, items).items()}
 
@@ -71,7 +71,7 @@ def command(options: type[Options] = Options) -> Callable[[Command], click.Comma
             with reporting(quiet=quiet):
                 for field in fields:
                     if path := given.pop(f"{field.name}_file", None):
-                        from hf_unigram.corpus.sources import read_lines
+                        from hf_unigram.corpus.readers.sources import read_lines
 
                         given[field.name] += tuple(
                             filter(None, read_lines(path, given["encoding"]))
@@ -92,7 +92,7 @@ def command(options: type[Options] = Options) -> Callable[[Command], click.Comma
 def _spare_inputs(given: dict[str, Any]) -> None:
     written = given.get("output") or given.get("html")
     if written and written.is_file():
-        from hf_unigram.corpus.files import check_not_among
+        from hf_unigram.corpus.readers.files import check_not_among
 
         named = (path for paths in (given.get("sources") or {}).values() for path in paths)
         single = filter(None, map(given.get, ("fit", "morphemes")))

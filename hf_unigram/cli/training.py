@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import hf_unigram
-from hf_unigram.atomic import check_writable
+from hf_unigram.base.atomic import check_writable
+from hf_unigram.base.errors import UnigramError
+from hf_unigram.base.options import DEFAULT_VOCAB_SIZE, CountOptions, TrainOptions
 from hf_unigram.cli import parameters
 from hf_unigram.cli.display import logger
-from hf_unigram.errors import UnigramError
-from hf_unigram.options import DEFAULT_VOCAB_SIZE, CountOptions, TrainOptions
 
 if TYPE_CHECKING:
     from hf_unigram.model import UnigramModel

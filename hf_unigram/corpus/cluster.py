@@ -12,17 +12,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import IO, Any
 
-from hf_unigram.arrow import Batch
-from hf_unigram.corpus import sources
-from hf_unigram.corpus.counting import read_blocks
+from hf_unigram.base.arrow import Batch
+from hf_unigram.base.errors import UnigramError, first_line
+from hf_unigram.base.options import CountOptions
+from hf_unigram.base.ragged import Ragged
+from hf_unigram.base.table import WordTable
 from hf_unigram.corpus.counts import Totals, WordCounts
-from hf_unigram.corpus.files import STDIN, File
+from hf_unigram.corpus.readers import sources
+from hf_unigram.corpus.readers.files import STDIN, File
+from hf_unigram.corpus.readers.text import BLOCK
 from hf_unigram.corpus.tally import Counted
-from hf_unigram.corpus.text import BLOCK
-from hf_unigram.errors import UnigramError, first_line
-from hf_unigram.lattice.ragged import Ragged
-from hf_unigram.lattice.table import WordTable
-from hf_unigram.options import CountOptions
 
 SHARD_BYTES = 64 << 20
 _MOST_RANGES = 1024  # of one file
@@ -147,9 +146,9 @@ def _shards(parts: list[Any], options: CountOptions) -> Iterator[Any]:
             else:
                 yield file
         else:
-            batches = read_blocks(part, options)
+            batches = sources.read_blocks(part, options)
             while group := list(itertools.islice(batches, _BATCHES_A_SHARD)):
-                yield tuple(Batch(Ragged.from_offsets(*b.texts.pack()), b.nulls) for b in group)
+                yield tuple(Batch(b.texts.packed(), b.nulls) for b in group)
 
 
 def _count_shard(
@@ -158,7 +157,7 @@ def _count_shard(
     """The shard's partitions, and then its totals."""
     counts = WordCounts(options.budget.tally, 1, spaced_tokens)
     if isinstance(shard, File):
-        shard = read_blocks(shard, options)
+        shard = sources.read_blocks(shard, options)
     for batch in shard.read(options) if isinstance(shard, LineRange) else shard:
         counts.totals.add(counts.count_batch(batch))
     split = [list(part.partitioned(partitions, _PARTITION_SEED)) for part in counts.tally.parts()]

@@ -2,16 +2,15 @@
 
 import logging
 import numbers
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from hf_unigram.arrow import Batch
-from hf_unigram.corpus import sources
+from hf_unigram.base.errors import warn
+from hf_unigram.base.options import CountOptions
+from hf_unigram.base.threads import thread_map
 from hf_unigram.corpus.counts import WordCounts
-from hf_unigram.corpus.files import STDIN, File
-from hf_unigram.errors import warn
-from hf_unigram.options import CountOptions
-from hf_unigram.threads import thread_map
+from hf_unigram.corpus.readers import sources
+from hf_unigram.corpus.readers.files import STDIN, File
 
 logger = logging.getLogger(__name__)
 
@@ -34,7 +33,7 @@ def count_parts(
     sizes = [part.size if isinstance(part, File) else None for part in texts]
     expected = None if None in sizes else sum(size or 0 for size in sizes)
     if options.cluster is None:
-        batches = (batch for part in texts for batch in read_blocks(part, options))
+        batches = (batch for part in texts for batch in sources.read_blocks(part, options))
         progress = thread_map(counts.count_batch, batches, threads)
     else:
         from hf_unigram.corpus.cluster import count_on_cluster
@@ -51,14 +50,6 @@ def count_parts(
     return counts
 
 
-def read_blocks(part: Any, options: CountOptions) -> Iterator[Batch]:
-    row = 0
-    for batch in sources.read(part, options, divisible=True):
-        batch.check_sizes(row)
-        row += len(batch)
-        yield batch
-
-
 def _add_counted(counts: WordCounts, part: Any, options: CountOptions) -> bool:
     """Add a part that is counted already. Returns False for text."""
     if isinstance(part, WordCounts):
@@ -66,9 +57,7 @@ def _add_counted(counts: WordCounts, part: Any, options: CountOptions) -> bool:
     elif isinstance(part, Mapping) and isinstance(next(iter(part.values()), 0), numbers.Number):
         counts.add_mapping(part)
     elif isinstance(part, File) and part.location != STDIN and part.format(options) == "parquet":
-        from hf_unigram.corpus.counts_file import add_stored_counts
-
-        return add_stored_counts(counts, part)
+        return counts.add_stored(part)
     else:
         return False
     return True

@@ -2,26 +2,24 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from hf_unigram import arrow
-from hf_unigram.arrow import Batch
-from hf_unigram.atomic import StrPath
+from hf_unigram.base import arrow
+from hf_unigram.base.arrow import Batch
+from hf_unigram.base.atomic import StrPath
+from hf_unigram.base.errors import UnigramError
+from hf_unigram.base.jit import Array
+from hf_unigram.base.options import ResourceOptions, check_number
+from hf_unigram.corpus.readers.files import File
+from hf_unigram.corpus.readers.text import BLOCK
 from hf_unigram.corpus.tally import Counted, Tally
-from hf_unigram.corpus.text import BLOCK
-from hf_unigram.errors import UnigramError
-from hf_unigram.lattice.jit import Array
-from hf_unigram.lattice.ragged import Ragged
-from hf_unigram.lattice.words import IS_SPACE, WordCutter
-from hf_unigram.options import ResourceOptions, check_number
+from hf_unigram.text.words import IS_SPACE, TEXT_START, WordCutter, is_added, split_first_words
 
 MAX_TOTAL_BYTES = 1 << 62
-# No UTF-8 holds this byte. It leads each text's first word, where a pipeline may put a prefix.
-TEXT_START = 0xFF
 
 
 @dataclass
@@ -109,6 +107,17 @@ class WordCounts:
         for part in other.blocks():
             self.tally.add(*part)
 
+    def add_stored(self, file: File) -> bool:
+        """Returns False, and adds nothing, if the file is some other Parquet file."""
+        from hf_unigram.corpus.counts_file import open_counts
+
+        with open_counts(file) as stored:
+            if stored is not None:
+                self.totals.add(Totals(**stored[0]))
+                for part in stored[1]:
+                    self.tally.add(*part)
+        return stored is not None
+
     def blocks(self, size: int = BLOCK) -> Iterator[Counted]:
         for part in self.tally.parts():
             yield from map(part.select, part.words.blocks(size))
@@ -117,7 +126,7 @@ class WordCounts:
         """Write a Parquet file with the columns `word`, `first` (in its text) and `count`."""
         from hf_unigram.corpus.counts_file import write_counts
 
-        write_counts(self, path)
+        write_counts(asdict(self.totals), self.blocks(8 * BLOCK), path)
         return Path(path)
 
 
@@ -127,17 +136,3 @@ def _rebuilt(totals: Totals, parts: Iterable[Counted]) -> WordCounts:
     for part in parts:
         counts.tally.add(*part)
     return counts
-
-
-def split_first_words(words: Ragged) -> tuple[Ragged, Array]:
-    """The words without TEXT_START, and a mask of those that had it."""
-    first = words.data[words.starts] == TEXT_START
-    return Ragged(words.data, words.starts + first, words.ends), first
-
-
-def is_added(words: Ragged) -> Array:
-    """Which words are added tokens: their codes lie just above Unicode's."""
-    lead, second = words.data[words.starts], words.data[words.starts + 1]
-    above: Array = (lead > 0xF4) | (lead == 0xF4) & (second >= 0x90)
-    above[lead == TEXT_START] = False
-    return above

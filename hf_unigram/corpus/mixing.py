@@ -3,16 +3,24 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from hf_unigram.corpus import sources
+from hf_unigram.base.errors import UnigramError, WrongTypeError, warn
+from hf_unigram.base.options import TrimOptions
 from hf_unigram.corpus.counting import count_parts
 from hf_unigram.corpus.counts import WordCounts, check_total
-from hf_unigram.corpus.files import File
-from hf_unigram.errors import UnigramError, WrongTypeError, warn
-from hf_unigram.options import TrimOptions
+from hf_unigram.corpus.readers import sources
+from hf_unigram.corpus.readers.files import File
 
 _RESOLUTION = 256  # counts stay integers, so the least scaled source is multiplied by this
+
+
+class Corpus(NamedTuple):
+    """The three ways in which users give text, as they gave it."""
+
+    data: Any = None
+    files: Any = None
+    sources: Any = None
 
 
 @dataclass
@@ -22,8 +30,9 @@ class Source:
     multiplier: int = 1
 
 
-def name_sources(data: Any, files: Any, named: Any, options: TrimOptions) -> dict[str, list[Any]]:
+def name_sources(corpus: Corpus, options: TrimOptions) -> dict[str, list[Any]]:
     """Each source's parts, checked but not read. To be mixed, each of `files` is a source."""
+    data, files, named = corpus
     mixed = bool(options.weights or options.temperature)
     several = isinstance(files, list | tuple) and len(files) > 1
     if named is None and mixed and several and data is None and not options.dataset:

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hf_unigram.base.jit import Array
+from hf_unigram.base.ragged import Ragged, concatenate
+from hf_unigram.base.symbols import count_symbols
+from hf_unigram.base.table import hash_words
 from hf_unigram.corpus.tally import Counted
-from hf_unigram.lattice.jit import Array
-from hf_unigram.lattice.ragged import Ragged, concatenate
-from hf_unigram.lattice.symbols import count_symbols
-from hf_unigram.lattice.table import hash_words
 
 SEED = 2018
 _WORD_OVERHEAD = 2  # positions: the END, and about as much again for its offset and count

@@ -9,11 +9,11 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from hf_unigram.errors import UnigramError
-from hf_unigram.lattice.jit import Array
-from hf_unigram.lattice.ragged import Ragged
-from hf_unigram.lattice.table import ONCE_EACH, WordTable, hash_words
-from hf_unigram.threads import thread_each, thread_map
+from hf_unigram.base.errors import UnigramError
+from hf_unigram.base.jit import Array
+from hf_unigram.base.ragged import Ragged
+from hf_unigram.base.table import ONCE_EACH, WordTable, hash_words
+from hf_unigram.base.threads import thread_each, thread_map
 
 PARTITIONS = 64
 _DEEPEST = 4  # a partition that is still too large at this depth is one huge word
@@ -28,7 +28,7 @@ class Counted(NamedTuple):
 
     def packed(self) -> "Counted":
         """A copy that keeps no larger buffer alive."""
-        return Counted(Ragged.from_offsets(*self.words.pack()), self.counts.copy())
+        return Counted(self.words.packed(), self.counts.copy())
 
     def partitioned(self, partitions: int, seed: int) -> Iterator["Counted"]:
         """Shared out by hash, so that equal words always meet in the same partition."""

@@ -13,8 +13,16 @@ from typing import Any
 import numpy as np
 from sentencepiece import SentencePieceProcessor
 
-from hf_unigram.corpus.sources import resolve
-from hf_unigram.errors import UnigramError, UnigramWarning
+from hf_unigram.base.errors import UnigramError, UnigramWarning
+from hf_unigram.base.options import (
+    DEFAULT_VOCAB_SIZE,
+    CrosscheckOptions,
+    ReadOptions,
+    TrainOptions,
+    check_vocab_size,
+)
+from hf_unigram.corpus.mixing import Corpus
+from hf_unigram.corpus.readers.sources import resolve
 from hf_unigram.evaluation.measure import Measured, measure
 from hf_unigram.evaluation.metrics import evaluate, texts_of
 from hf_unigram.evaluation.peers import PeerJob
@@ -22,8 +30,8 @@ from hf_unigram.evaluation.report import Metrics, Report
 from hf_unigram.evaluation.runners import Runner, open_runner
 from hf_unigram.formats.loading import load
 from hf_unigram.formats.sentencepiece_export import sentencepiece_bytes
-from hf_unigram.model import UnigramModel
-from hf_unigram.options import DEFAULT_VOCAB_SIZE, CrosscheckOptions, ReadOptions, check_vocab_size
+from hf_unigram.runtime.bundle import Bundle
+from hf_unigram.runtime.encoding import Request, encode_batch
 from hf_unigram.training.trainer import train
 
 OURS = "hf_unigram"
@@ -85,7 +93,7 @@ def _train_all(
 ) -> dict[str, tuple[Path, Measured]]:
     with warnings.catch_warnings():  # compile our kernels, so that the clock sees only training
         warnings.simplefilter("ignore", UnigramWarning)
-        train(["warm up"], vocab_size=size)
+        train(Corpus(["warm up"]), [size], None, TrainOptions())
     folder, threads = corpus.with_name(OURS), options.workers
     rules = (
         f"--format text --boundaries space --prefix-space --threads {threads} --vocab-size {size}"
@@ -130,22 +138,22 @@ def _agreement(ours: Runner, theirs: Runner, texts: list[str]) -> Metrics:
     return metrics
 
 
-def _scores(model: UnigramModel | None) -> dict[str, float]:
+def _scores(model: Bundle | None) -> dict[str, float]:
     if model is None:
         return {}
     space = model.vocabulary.space
     return {piece.replace(space, " "): score for piece, score in model.vocabulary.learned.items()}
 
 
-def _mismatches(model: UnigramModel, texts: list[str]) -> dict[str, int]:
+def _mismatches(model: Bundle, texts: list[str]) -> dict[str, int]:
     def differing(ids: Iterable[list[int]], on: list[str]) -> int:
-        return sum(map(list.__ne__, model.encode_batch(on), ids))
+        return sum(map(list.__ne__, encode_batch(model.encoder, on, Request()), ids))
 
-    stock = model.vocabulary.stock.encode_batch_fast(texts, add_special_tokens=False)
+    backend = model.vocabulary.backend.encode_batch_fast(texts, add_special_tokens=False)
     # SentencePiece never reads a special token out of text, by design.
     plain = [t for t in texts if not any(token["content"] in t for token in model.vocabulary.added)]
     processor = SentencePieceProcessor(model_proto=sentencepiece_bytes(model))
     return {
         "SentencePiece": differing(processor.encode(plain), plain),
-        "UnigramTrainer": differing((encoding.ids for encoding in stock), texts),
+        "UnigramTrainer": differing((encoding.ids for encoding in backend), texts),
     }

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hf_unigram.lattice.jit import Array
+from hf_unigram.base.jit import Array
 
 DISCOUNT = 0.8
 

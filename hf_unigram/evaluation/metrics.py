@@ -10,19 +10,19 @@ from typing import Any
 
 import numpy as np
 
-from hf_unigram.corpus import sources as corpus
-from hf_unigram.corpus.files import File
-from hf_unigram.errors import UnigramError
+from hf_unigram.base.errors import UnigramError
+from hf_unigram.base.jit import Array
+from hf_unigram.base.options import ReadOptions
+from hf_unigram.corpus.readers import sources as corpus
+from hf_unigram.corpus.readers.files import File
 from hf_unigram.evaluation.language_model import NgramModels
 from hf_unigram.evaluation.morphemes import morpheme_f1, read_gold
 from hf_unigram.evaluation.report import ALL, Metrics, Report
 from hf_unigram.evaluation.runners import Runner, open_runner
-from hf_unigram.lattice.jit import Array
 from hf_unigram.lattice.sampling import log_sums
-from hf_unigram.model import UnigramModel
-from hf_unigram.options import ReadOptions
-from hf_unigram.runtime.batches import as_batch
+from hf_unigram.runtime.bundle import Bundle
 from hf_unigram.runtime.encoder import UNKNOWN_PENALTY
+from hf_unigram.runtime.encoding import as_batch
 
 FIT_BYTES = 12_000_000
 MAX_HELD_OUT_BYTES = 1_000_000_000
@@ -73,7 +73,7 @@ def evaluate(
     report = Report()
     for name, runner in runners.items():
         fitted = (
-            None if fitting is None else NgramModels(runner.encode(fitting).ids, runner.vocab_size)
+            None if fitting is None else NgramModels(runner.encode(fitting).data, runner.vocab_size)
         )
         results = {group: _metrics(runner, tally, fitted) for group, tally in tallies[name].items()}
         overall, *parts = results.values()
@@ -85,9 +85,7 @@ def evaluate(
         report.overall[name] = overall
         report.groups[name] = dict(list(results.items())[1:])
         cuts = map(_cut, samples, runner.token_ends(samples))
-        report.samples[name] = list(
-            zip(cuts, runner.encode(samples).rows.lengths.tolist(), strict=True)
-        )
+        report.samples[name] = list(zip(cuts, runner.encode(samples).lengths.tolist(), strict=True))
     return report
 
 
@@ -160,17 +158,17 @@ def _count(
                 )
             for name, runner in runners.items():
                 tokens = runner.encode(texts)
-                failures = sum(map(str.__ne__, texts, runner.decode(tokens.rows.to_lists())))
+                failures = sum(map(str.__ne__, texts, runner.decode(tokens.to_lists())))
                 likelihood = 0.0 if runner.model is None else _log_likelihood(runner.model, texts)
                 tallies[name][group] += _Tally(
-                    [tokens.ids], len(texts), size, words, failures, likelihood
+                    [tokens.data], len(texts), size, words, failures, likelihood
                 )
         if total == before:
             raise UnigramError(f"{group} has no text; check the file, or the column")
     return tallies, samples[: 4 * _SAMPLES]
 
 
-def _log_likelihood(model: UnigramModel, texts: list[str]) -> float:
+def _log_likelihood(model: Bundle, texts: list[str]) -> float:
     """Over all segmentations, with the scores scaled to sum to 1, so that models compare."""
     encoder, learned = model.encoder, np.array(list(model.vocabulary.learned.values()))
     scores = encoder.scores.copy()

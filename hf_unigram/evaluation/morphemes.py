@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from itertools import accumulate
 from typing import Any
 
-from hf_unigram.corpus.sources import read_lines
-from hf_unigram.errors import UnigramError
+from hf_unigram.base.errors import UnigramError
+from hf_unigram.corpus.readers.sources import read_lines
 from hf_unigram.evaluation.runners import Runner
 
 _CONTEXT = "a "  # so that every pipeline sees the word after a space

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from hf_unigram.atomic import StrPath, staged_file
+from hf_unigram.base.atomic import StrPath, staged_file
 
 ALL = ""  # the group of all texts together
 _MOST_UNKNOWN = 0.01  # of its tokens; a tokenizer that loses more text is never marked best

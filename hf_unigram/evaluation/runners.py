@@ -8,16 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from hf_unigram import pipeline
-from hf_unigram.errors import UnigramError
+from hf_unigram.base.errors import UnigramError
+from hf_unigram.base.jit import Array
+from hf_unigram.base.ragged import Ragged, offsets_of
+from hf_unigram.base.threads import available_cores
 from hf_unigram.formats import folder, loading
-from hf_unigram.lattice.jit import Array
-from hf_unigram.lattice.ragged import offsets_of
-from hf_unigram.model import UnigramModel
-from hf_unigram.presets import BYTE_PIECES
-from hf_unigram.runtime.batches import as_batch
-from hf_unigram.runtime.encoder import Tokens
-from hf_unigram.threads import available_cores
+from hf_unigram.runtime.bundle import Bundle
+from hf_unigram.runtime.encoding import as_batch
+from hf_unigram.text import pipeline
+from hf_unigram.text.presets import BYTE_PIECES
 
 
 @dataclass
@@ -25,7 +24,7 @@ class Runner:
     """Runs a tokenizer.json. `model` is set for Unigram tokenizers, which have a likelihood."""
 
     backend: Any
-    model: UnigramModel | None
+    model: Bundle | None
 
     @cached_property
     def vocab(self) -> dict[str, int]:
@@ -45,7 +44,7 @@ class Runner:
             return self.model.vocabulary.unk_id
         return self.vocab.get(getattr(self.backend.model, "unk_token", None) or "")
 
-    def encode(self, texts: list[str]) -> Tokens:
+    def encode(self, texts: list[str]) -> Ragged:
         if self.model is not None:
             return self.model.encoder.encode(as_batch(texts).texts, available_cores())
         encodings = self.backend.encode_batch_fast(texts, add_special_tokens=False)
@@ -56,7 +55,7 @@ class Runner:
             self.model is not None
             and pipeline.lossless_prefix(self.model.vocabulary.spec) is not None
         ):
-            return list(self.model.decode_batch(rows))
+            return list(map(self.model.decoder(False).decode, rows))
         return list(self.backend.decode_batch(rows, skip_special_tokens=False))
 
     def token_ends(self, texts: list[str]) -> list[set[int]]:
@@ -74,7 +73,7 @@ class SentencePieceRunner(Runner):
     def unk_id(self) -> int | None:
         return int(self.backend.unk_id())
 
-    def encode(self, texts: list[str]) -> Tokens:
+    def encode(self, texts: list[str]) -> Ragged:
         return _joined(self.backend.encode(texts))
 
     def decode(self, rows: list[list[int]]) -> list[str]:
@@ -86,8 +85,8 @@ class SentencePieceRunner(Runner):
 
 
 def open_runner(source: Any) -> Runner:
-    if isinstance(source, UnigramModel):
-        return Runner(source.vocabulary.stock, source)
+    if isinstance(source, Bundle):
+        return Runner(source.vocabulary.backend, source)
     if not isinstance(source, str | os.PathLike):
         return _json_runner(loading.live_spec(source), "the tokenizer")
     path = loading.locate(source)
@@ -103,11 +102,13 @@ def open_runner(source: Any) -> Runner:
 
 
 def _json_runner(spec: Any, name: object) -> Runner:
-    stock = folder.parse_stock(spec, name)
-    is_unigram = type(stock.model).__name__ == "Unigram"
-    return Runner(stock, folder.from_spec(spec, {}, name) if is_unigram else None)
+    backend = folder.parse_backend(spec, name)
+    is_unigram = type(backend.model).__name__ == "Unigram"
+    return Runner(backend, folder.from_spec(spec, {}, name) if is_unigram else None)
 
 
-def _joined(rows: list[list[int]]) -> Tokens:
+def _joined(rows: list[list[int]]) -> Ragged:
     offsets: Array = offsets_of(np.array(list(map(len, rows)), np.int64))
-    return Tokens(np.fromiter(chain.from_iterable(rows), np.int32, offsets[-1]), offsets)
+    return Ragged.from_offsets(
+        np.fromiter(chain.from_iterable(rows), np.int32, offsets[-1]), offsets
+    )

@@ -6,18 +6,17 @@ import re
 from pathlib import Path
 from typing import Any
 
-from hf_unigram.errors import MissingFileError, UnigramError, WrongTypeError, first_line
+from hf_unigram.base.errors import MissingFileError, UnigramError, WrongTypeError, first_line
 from hf_unigram.formats import folder
-from hf_unigram.model import UnigramModel
+from hf_unigram.runtime.bundle import Bundle
 
 MAIN_FILES = (folder.TOKENIZER, "spiece.model", "sentencepiece.bpe.model", "tokenizer.model")
 _HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 _LIVE_SETTINGS = ("model_max_length", "padding_side", "truncation_side", "chat_template")
 
 
-def load(source: Any, *, revision: str | None = None, token: str | None = None) -> UnigramModel:
-    """Open a folder, a tokenizer.json, a SentencePiece .model, a Hub id or a live tokenizer."""
-    if isinstance(source, UnigramModel):
+def load(source: Any, *, revision: str | None = None, token: str | None = None) -> Bundle:
+    if isinstance(source, Bundle):
         return source
     if not isinstance(source, str | os.PathLike):
         return folder.from_spec(live_spec(source), _live_settings(source), "the tokenizer")

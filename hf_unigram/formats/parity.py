@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from sentencepiece import SentencePieceProcessor
 
-from hf_unigram.errors import UnigramError, warn
-from hf_unigram.vocabulary import Vocabulary
+from hf_unigram.base.errors import UnigramError, warn
+from hf_unigram.text.vocabulary import Vocabulary
 
 _MUST_AGREE = (
     "",
@@ -28,11 +28,13 @@ _MAY_DIFFER = {
 
 def check_parity(vocabulary: Vocabulary, processor: SentencePieceProcessor, name: object) -> None:
     """Refuse a conversion that changes ordinary text's ids, and warn of any other difference."""
-    stock = vocabulary.stock
+    backend = vocabulary.backend
 
     def differing(texts: Iterable[str]) -> list[str]:
         return [
-            t for t in texts if stock.encode(t, add_special_tokens=False).ids != processor.encode(t)
+            t
+            for t in texts
+            if backend.encode(t, add_special_tokens=False).ids != processor.encode(t)
         ]
 
     learned = list(vocabulary.learned)

@@ -5,19 +5,19 @@ from typing import Any
 
 from sentencepiece import SentencePieceNormalizer, SentencePieceProcessor
 
-from hf_unigram import pipeline
-from hf_unigram.errors import UnigramError, first_line
+from hf_unigram.base.errors import UnigramError, first_line
 from hf_unigram.formats.parity import check_parity
 from hf_unigram.formats.sentencepiece_import import ModelProto, Piece
-from hf_unigram.model import UnigramModel
-from hf_unigram.pipeline import METASPACE
-from hf_unigram.vocabulary import Vocabulary
+from hf_unigram.runtime.bundle import Bundle
+from hf_unigram.text import pipeline
+from hf_unigram.text.pipeline import METASPACE
+from hf_unigram.text.vocabulary import Vocabulary
 
 # These either deal in spaces, which flags cover, or are part of the character map.
 _EXPORTABLE = {"Precompiled", "NFKC", "NFC", "Prepend", "Replace", "Strip"}
 
 
-def sentencepiece_bytes(model: UnigramModel) -> bytes:
+def sentencepiece_bytes(model: Bundle) -> bytes:
     vocabulary = model.vocabulary
     proto = ModelProto()
     kinds = dict.fromkeys(vocabulary.byte_ids.values(), Piece.BYTE)
@@ -63,7 +63,7 @@ def _set_normalizer(flags: Any, vocabulary: Vocabulary) -> None:
             flags.ParseFromString(rules.serialized_normalizer_spec())
 
     def spelled(text: str) -> str:
-        return "".join(vocabulary.stock.encode(text, add_special_tokens=False).tokens)
+        return "".join(vocabulary.backend.encode(text, add_special_tokens=False).tokens)
 
     flags.add_dummy_prefix = spelled("a").startswith(vocabulary.space)
     flags.remove_extra_whitespaces = spelled("a  a") == spelled("a a")

@@ -8,14 +8,14 @@ from typing import Any
 from google.protobuf.message import DecodeError
 from sentencepiece import SentencePieceProcessor, sentencepiece_model_pb2
 
-from hf_unigram import pipeline
-from hf_unigram.errors import UnigramError, first_line
+from hf_unigram.base.errors import UnigramError, first_line
 from hf_unigram.formats.folder import portable_config, read_model_file
 from hf_unigram.formats.parity import check_parity
-from hf_unigram.model import UnigramModel
-from hf_unigram.pipeline import METASPACE, Json
-from hf_unigram.presets import RESERVED_SCORE, tokenizer_json
-from hf_unigram.vocabulary import Vocabulary
+from hf_unigram.runtime.bundle import Bundle
+from hf_unigram.text import pipeline
+from hf_unigram.text.pipeline import METASPACE, Json
+from hf_unigram.text.presets import RESERVED_SCORE, tokenizer_json
+from hf_unigram.text.vocabulary import Vocabulary
 
 ModelProto: Any = sentencepiece_model_pb2.ModelProto
 Piece = ModelProto.SentencePiece
@@ -36,14 +36,14 @@ def open_sentencepiece(path: Path) -> tuple[Any, SentencePieceProcessor]:
         ) from None
 
 
-def read_sentencepiece(path: Path) -> UnigramModel:
+def read_sentencepiece(path: Path) -> Bundle:
     proto, processor = open_sentencepiece(path)
     model = from_proto(proto, processor, path)
     check_parity(model.vocabulary, processor, path)
     return model
 
 
-def from_proto(proto: Any, processor: SentencePieceProcessor, name: object) -> UnigramModel:
+def from_proto(proto: Any, processor: SentencePieceProcessor, name: object) -> Bundle:
     _refuse_unsupported(proto, name)
     vocab = [[piece.piece, _score(piece)] for piece in proto.pieces]
     kinds = [piece.type for piece in proto.pieces]
@@ -53,7 +53,7 @@ def from_proto(proto: Any, processor: SentencePieceProcessor, name: object) -> U
     vocabulary = Vocabulary(spec)
     roles = {role: getattr(processor, f"{role}_id")() for role in ("unk", "bos", "eos", "pad")}
     settings = {f"{role}_token": vocabulary.pieces[n] for role, n in roles.items() if n >= 0}
-    return UnigramModel(vocabulary, portable_config(settings, vocabulary))
+    return Bundle(vocabulary, portable_config(settings, vocabulary))
 
 
 def _score(piece: Any) -> float:

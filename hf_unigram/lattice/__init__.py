@@ -1,1 +1,1 @@
-"""Kernels over flat arrays, each under a thin function that allocates for it."""
+"""The trie, Viterbi, forward-backward, sampling and n-best, as kernels over flat arrays."""

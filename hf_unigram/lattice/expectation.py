@@ -8,9 +8,8 @@ import math
 
 import numpy as np
 
-from hf_unigram.lattice.graph import NO_PIECE, Lattice
-from hf_unigram.lattice.jit import ONE, Array, Index, helper, kernel
-from hf_unigram.lattice.segments import MAX_SEGMENT
+from hf_unigram.base.jit import ONE, Array, Index, helper, kernel
+from hf_unigram.lattice.graph import MAX_SEGMENT, NO_PIECE, Lattice
 
 PIECE = np.dtype([("weight", np.float64), ("parent", np.uint32), ("length", np.uint32)])
 _EDGE = np.dtype(

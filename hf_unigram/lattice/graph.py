@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hf_unigram.lattice.jit import Array
+from hf_unigram.base.jit import Array
 
 NO_PIECE = 0xFFFFFFFF
+# Characters in a segment. It bounds EM's buffers, and lets a sample take part of a long word.
+MAX_SEGMENT = 1024
 
 
 @dataclass(slots=True)
@@ -16,7 +18,7 @@ class Lattice:
     Every position but a word's END has at least one edge, of length 1.
     """
 
-    offsets: Array  # int64 (words + 1,), as in Symbols
+    offsets: Array  # int64 (words + 1,), into the positions, each word's END included
     longest: Array  # uint32 (positions,): the longest piece that starts here, or NO_PIECE
     parent: Array  # uint32 (pieces,): the piece's longest proper prefix that is one, or NO_PIECE
     length: Array  # uint32 (pieces,), in symbols

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from hf_unigram.base.jit import Array, helper, kernel
+from hf_unigram.base.ragged import Ragged
 from hf_unigram.lattice.graph import NO_PIECE, Lattice
-from hf_unigram.lattice.jit import Array, helper, kernel
-from hf_unigram.lattice.ragged import Ragged
 from hf_unigram.lattice.sampling import uniform
 
 _PATHS_A_CALL = 1 << 24  # positions times n: a fraction of a second, which Ctrl-C must wait

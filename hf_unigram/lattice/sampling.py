@@ -8,11 +8,10 @@ import math
 
 import numpy as np
 
+from hf_unigram.base.jit import Array, helper, kernel
+from hf_unigram.base.ragged import Ragged, offsets_of
+from hf_unigram.base.table import mix
 from hf_unigram.lattice.graph import NO_PIECE, Lattice
-from hf_unigram.lattice.jit import Array, helper, kernel
-from hf_unigram.lattice.ragged import offsets_of
-from hf_unigram.lattice.symbols import Symbols
-from hf_unigram.lattice.table import mix
 
 _STRIDE = np.uint64(0xD1B54A32D192ED03)
 
@@ -35,17 +34,17 @@ def posteriors(lattice: Lattice, scores: Array) -> tuple[Array, Array, Array]:
 
 
 def draw_path(
-    distinct: Symbols, lattice: Lattice, scores: Array, words: Array, rows: Array, keys: Array
-) -> tuple[Symbols, Array]:
+    distinct: Ragged, lattice: Lattice, scores: Array, words: Array, rows: Array, keys: Array
+) -> tuple[Ragged, Array]:
     """Draw a path through each of `words`, which index `distinct`. Returns those words and it.
 
     Text i is `words[rows[i]:rows[i + 1]]`, and its draws depend on `keys[i]` alone.
     """
     offsets = offsets_of(distinct.lengths[words])
     codes, path = np.empty((2, offsets[-1]), np.uint32)
-    weighed = (scores, log_sums(lattice, scores), distinct.codes, distinct.offsets)
+    weighed = (scores, log_sums(lattice, scores), distinct.data, distinct.offsets)
     _draw(lattice.arrays, weighed, (words, rows, keys), codes, path)
-    return Symbols(codes, offsets), path
+    return Ragged.from_offsets(codes, offsets), path
 
 
 @helper

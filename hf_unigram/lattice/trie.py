@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hf_unigram.base.jit import Array, helper, kernel
+from hf_unigram.base.ragged import Ragged
+from hf_unigram.base.symbols import END
 from hf_unigram.lattice.graph import NO_PIECE, Lattice
-from hf_unigram.lattice.jit import Array, helper, kernel
-from hf_unigram.lattice.symbols import END, Symbols
 
 # The child of node n by a letter is node `base + letter`, provided that its `owner` is n.
 NODE = np.dtype([("base", np.uint32), ("owner", np.uint32), ("score", np.float64)])
@@ -29,21 +30,21 @@ class Trie:
     def arrays(self) -> tuple[Array, Array, Array, Array]:
         return self.letters, self.nodes, self.piece, self.length
 
-    def match(self, words: Symbols) -> Lattice:
-        longest = np.empty(len(words.codes), np.uint32)
-        _match(words.codes, self.letters, self.nodes, self.piece, longest)
+    def match(self, words: Ragged) -> Lattice:
+        longest = np.empty(len(words.data), np.uint32)
+        _match(words.data, self.letters, self.nodes, self.piece, longest)
         return Lattice(words.offsets, longest, self.parent, self.length)
 
 
-def build_trie(pieces: Symbols, scores: Array) -> Trie:
+def build_trie(pieces: Ragged, scores: Array) -> Trie:
     """`scores` has one item more than `pieces`, for the unknown character.
 
     Empty pieces are left out. Of equal pieces the last counts.
     """
     unknown = len(pieces)
     length = np.append(np.diff(pieces.offsets) - 1, 1).astype(np.uint32)
-    letters, alphabet = _number_letters(pieces.codes)
-    spelled = letters[pieces.codes]
+    letters, alphabet = _number_letters(pieces.data)
+    spelled = letters[pieces.data]
     # Nodes are numbered level by level. Every letter has a node under the root, piece or not.
     first = np.delete(np.arange(alphabet), _STOP)
     uppers, edges = [np.zeros(len(first) + 1, np.int64)], [np.append(0, first)]

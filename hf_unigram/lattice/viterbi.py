@@ -6,17 +6,15 @@ starts, it holds that piece; its other items mean nothing.
 
 import numpy as np
 
-from hf_unigram.lattice.jit import ONE, Array, Index, kernel
-from hf_unigram.lattice.symbols import Symbols
+from hf_unigram.base.jit import ONE, Array, Index, kernel
+from hf_unigram.base.ragged import Ragged
 from hf_unigram.lattice.trie import ROOT, Trie, step
 
 
-def best_path(words: Symbols, trie: Trie) -> Array:
-    path = np.empty(len(words.codes), np.uint32)
+def best_path(words: Ragged, trie: Trie) -> Array:
+    path = np.empty(len(words.data), np.uint32)
     size = words.lengths.max(initial=1)
-    viterbi(
-        words.codes, words.offsets, trie.arrays, np.empty(size), np.empty(size, np.uint32), path
-    )
+    viterbi(words.data, words.offsets, trie.arrays, np.empty(size), np.empty(size, np.uint32), path)
     return path
 
 

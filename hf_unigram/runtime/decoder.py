@@ -5,15 +5,15 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from hf_unigram import pipeline
-from hf_unigram.errors import UnigramError
-from hf_unigram.presets import LOOKS_LIKE_BYTE
-from hf_unigram.vocabulary import Vocabulary
+from hf_unigram.base.errors import UnigramError
+from hf_unigram.text import pipeline
+from hf_unigram.text.presets import LOOKS_LIKE_BYTE
+from hf_unigram.text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from hf_unigram.lattice.ragged import Ragged
+    from hf_unigram.base.ragged import Ragged
 
 
 class Decoder:
@@ -42,7 +42,7 @@ class Decoder:
                 return (joined.removeprefix(b" ") if self._prefix_space else joined).decode()
             except UnicodeDecodeError:
                 pass  # a character cut in half, which tokenizers marks in its own way
-        return str(self._vocabulary.stock.decode(ids, skip_special_tokens=self._skip))
+        return str(self._vocabulary.backend.decode(ids, skip_special_tokens=self._skip))
 
     def decode_lists(self, rows: Iterable[Any]) -> list[str | None]:
         return [None if row is None else self.decode(row) for row in rows]
@@ -63,8 +63,8 @@ class Decoder:
         return pa.array(self.decode_lists(rows.to_pylist()), pa.large_string())
 
     def _join(self, rows: "pa.Array") -> "pa.Array":
-        from hf_unigram import arrow
-        from hf_unigram.lattice.ragged import Ragged
+        from hf_unigram.base import arrow
+        from hf_unigram.base.ragged import Ragged
 
         ids, bounds = arrow.from_lists(rows).pack()
         for extreme in (ids.min(initial=0), ids.max(initial=0)):
@@ -82,7 +82,7 @@ class Decoder:
 
     @cached_property
     def _table(self) -> "Ragged":
-        from hf_unigram.lattice.ragged import Ragged
+        from hf_unigram.base.ragged import Ragged
 
         return Ragged.from_bytes(list(self._bytes.values()))
 

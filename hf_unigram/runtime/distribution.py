@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from hf_unigram.errors import MAX_COUNTED_CHARACTERS, MAX_NBEST_CELLS, UnigramError
-from hf_unigram.lattice.jit import Array
+from hf_unigram.base.errors import MAX_COUNTED_CHARACTERS, MAX_NBEST_CELLS, UnigramError
+from hf_unigram.base.jit import Array
+from hf_unigram.base.ragged import Ragged
+from hf_unigram.base.symbols import END, FIRST_ADDED, to_symbols
 from hf_unigram.lattice.nbest import BestPaths
-from hf_unigram.lattice.ragged import Ragged
 from hf_unigram.lattice.sampling import log_sums, posteriors
-from hf_unigram.lattice.symbols import END, FIRST_ADDED, to_symbols
 from hf_unigram.runtime.encoder import Encoder
 
 
@@ -40,7 +40,7 @@ class Distribution:
         self._lattice = encoder.trie.match(self._words)
 
     def nbest(self, n: int) -> list[tuple[list[int], float]]:
-        path = np.empty(len(self._words.codes), np.uint32)
+        path = np.empty(len(self._words.data), np.uint32)
         check_nbest_size(n, len(path))
         best = BestPaths(self._lattice, self._encoder.scores, n)
         results = []
@@ -58,7 +58,7 @@ class Distribution:
         return max(0.0, self._log_sum(scores) - float(chances @ scores[pieces]))
 
     def count(self) -> int:
-        if len(self._words.codes) > MAX_COUNTED_CHARACTERS:
+        if len(self._words.data) > MAX_COUNTED_CHARACTERS:
             raise UnigramError(
                 f"segmentations are counted for at most {MAX_COUNTED_CHARACTERS:,} characters; "
                 "entropy(text, alpha=0) gives the logarithm for any text"
@@ -76,7 +76,7 @@ class Distribution:
         added = self._encoder.vocabulary.added
         symbols = [
             "" if code == END else chr(code) if code < END else added[code - FIRST_ADDED]["content"]
-            for code in self._words.codes.tolist()
+            for code in self._words.data.tolist()
         ]
         places = np.cumsum([0, *map(len, symbols)]).tolist()
         return [

@@ -7,16 +7,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hf_unigram.errors import MAX_NBEST, UnigramError
-from hf_unigram.lattice.jit import Array
+from hf_unigram.base.errors import MAX_NBEST, UnigramError
+from hf_unigram.base.jit import Array
+from hf_unigram.base.options import check_number
+from hf_unigram.base.ragged import Ragged
+from hf_unigram.base.symbols import to_symbols
+from hf_unigram.base.table import hash_words
 from hf_unigram.lattice.nbest import draw_from_best
-from hf_unigram.lattice.ragged import Ragged
 from hf_unigram.lattice.sampling import draw_path
-from hf_unigram.lattice.symbols import Symbols, to_symbols
-from hf_unigram.lattice.table import hash_words
-from hf_unigram.options import check_number
 from hf_unigram.runtime.distribution import check_nbest_size
-from hf_unigram.runtime.encoder import Encoder, Tokens, by_blocks
+from hf_unigram.runtime.encoder import Encoder, by_blocks
 
 _FIRST_ROW = np.zeros(1, np.int64)
 _GREEDY_ALPHA = 1e6  # already Viterbi; beyond it, rounding would swamp the sums
@@ -47,15 +47,15 @@ class Sampler:
         words, path, _ = self.draw(encoder, Ragged.from_text(text), _FIRST_ROW)
         return list(encoder.spell(words, path).data.tolist())
 
-    def sample(self, encoder: Encoder, texts: Ragged, numbers: Array, threads: int) -> Tokens:
-        def sample_block(rows: slice) -> Tokens:
+    def sample(self, encoder: Encoder, texts: Ragged, numbers: Array, threads: int) -> Ragged:
+        def sample_block(rows: slice) -> Ragged:
             words, path, word_rows = self.draw(encoder, texts[rows], numbers[rows])
             ids = encoder.spell(words, path)
-            return Tokens(ids.data, np.append(ids.starts, len(ids.data))[word_rows])
+            return Ragged.from_offsets(ids.data, ids.offsets[word_rows])
 
         return by_blocks(sample_block, texts, threads)
 
-    def draw(self, encoder: Encoder, texts: Ragged, numbers: Array) -> tuple[Symbols, Array, Array]:
+    def draw(self, encoder: Encoder, texts: Ragged, numbers: Array) -> tuple[Ragged, Array, Array]:
         """The texts' words, a path through them, and each text's first word.
 
         A text's draw depends on the seed, the text and its row number, and on nothing else.

@@ -6,10 +6,10 @@ from itertools import pairwise
 
 import numpy as np
 
+from hf_unigram.base.jit import Array
+from hf_unigram.base.ragged import Ragged, offsets_of, ranges
+from hf_unigram.base.symbols import to_symbols, to_text
 from hf_unigram.lattice.graph import NO_PIECE, Lattice
-from hf_unigram.lattice.jit import Array
-from hf_unigram.lattice.ragged import Ragged, offsets_of, ranges
-from hf_unigram.lattice.symbols import to_symbols, to_text
 from hf_unigram.lattice.trie import build_trie
 from hf_unigram.training.text import Weighted
 
@@ -27,7 +27,7 @@ class Candidates:
         spelled = to_symbols(Ragged.from_strings(pieces))
         lattice = build_trie(spelled, np.zeros(len(pieces) + 1)).match(text.words)
         lattice.parent, lattice.length = lattice.parent[:-1], lattice.length[:-1]
-        return cls(lattice, _occurrences(lattice, text.counts), spelled.codes, spelled.offsets[:-1])
+        return cls(lattice, _occurrences(lattice, text.counts), spelled.data, spelled.offsets[:-1])
 
     def __len__(self) -> int:
         return len(self.places)

@@ -3,37 +3,22 @@
 import dataclasses
 from typing import Any
 
-from hf_unigram.corpus.mixing import name_sources
-from hf_unigram.errors import UnigramError
-from hf_unigram.formats.loading import load
-from hf_unigram.model import UnigramModel
-from hf_unigram.options import ExtendOptions, PruneOptions, TrimOptions, check_vocab_size
+from hf_unigram.base.errors import UnigramError
+from hf_unigram.base.options import ExtendOptions, PruneOptions, TrimOptions
+from hf_unigram.corpus.mixing import Corpus, name_sources
+from hf_unigram.runtime.bundle import Bundle
 from hf_unigram.training.growing import grow, listed, read_text
-from hf_unigram.training.pruning import OBJECTIVES, Fit, Objective, Roles, prune
+from hf_unigram.training.loop import OBJECTIVES, Fit, Objective, Roles, prune
 from hf_unigram.training.record import record
-from hf_unigram.training.rules import Rules, favour
+from hf_unigram.training.rules import Rules, boost_required
 from hf_unigram.training.text import TrainingText
 
 # Old scores were fitted to other text. Judged by likelihood alone, new pieces would go to make up
 # for that, and not to save tokens.
-_TOLL = 8.0
+_TOKEN_COST = 8.0
 
 
-def extend(
-    model: Any,
-    data: Any = None,
-    vocab_size: int | None = None,
-    *,
-    files: Any = None,
-    sources: Any = None,
-    **options: Any,
-) -> UnigramModel:
-    """Add the pieces that help most on a corpus, up to `vocab_size` in all.
-
-    Every old id and score, the special tokens and the pipeline stay. `model` is anything that
-    `load` opens; the corpus and `options` are as in `train`.
-    """
-    settings, size, old = ExtendOptions.parse(options), check_vocab_size(vocab_size), load(model)
+def extend(old: Bundle, corpus: Corpus, size: int, settings: ExtendOptions) -> Bundle:
     base = old.vocabulary
     if size <= len(base):
         raise UnigramError(
@@ -44,28 +29,17 @@ def extend(
     # ASCII that the old tokenizer did without is added only if the corpus has it.
     rules.kept = dict.fromkeys([*"".join(rules.required), *rules.required])
     rules.room(size, len(rules.kept | base.learned))
-    text = read_text(name_sources(data, files, sources, settings), base, settings)
+    text = read_text(name_sources(corpus, settings), base, settings)
     fit = grow(text, rules, base.learned, size, _objective(old, settings), settings)
     entries = [*zip(base.pieces, base.scores, strict=True), *fit.scores.items()]
-    vocabulary = favour(base.renumbered(entries), [p for p in rules.required if p in fit.scores])
+    vocabulary = boost_required(
+        base.renumbered(entries), [p for p in rules.required if p in fit.scores]
+    )
     made = record(text, fit, settings, extended_from=len(base), scores=_scale(old))
-    return UnigramModel(vocabulary, dict(old.config), made)
+    return Bundle(vocabulary, dict(old.config), made)
 
 
-def trim(
-    model: Any,
-    data: Any = None,
-    vocab_size: int | None = None,
-    *,
-    files: Any = None,
-    sources: Any = None,
-    **options: Any,
-) -> UnigramModel:
-    """Keep the `vocab_size` pieces that a corpus needs most or, without one, the best scored.
-
-    Scores and order stay. The result's `id_map` takes old ids to new ones.
-    """
-    settings, size, old = TrimOptions.parse(options), check_vocab_size(vocab_size), load(model)
+def trim(old: Bundle, corpus: Corpus, size: int, settings: TrimOptions) -> Bundle:
     base = old.vocabulary
     if size > len(base):
         raise UnigramError(
@@ -84,8 +58,8 @@ def trim(
     room = rules.room(size, len(kept))
     origin = {"trimmed_from": len(base), "scores": _scale(old)}
     made: dict[str, Any] = {"options": origin}
-    if data is not None or files or sources or settings.dataset:
-        text = read_text(name_sources(data, files, sources, settings), base, settings)
+    if corpus.data is not None or corpus.files or corpus.sources or settings.dataset:
+        text = read_text(name_sources(corpus, settings), base, settings)
         unknown = set(text.characters).difference(base.learned)
         kept.update(rules.alphabet(text, kept | unknown, room))
         fit = _needed(text, ranked, kept, rules.room(size, len(kept)), old, settings)
@@ -96,7 +70,7 @@ def trim(
     staying = kept | rules.reserved
     entries = enumerate(zip(base.pieces, base.scores, strict=True))
     vocabulary = base.renumbered(e for n, e in entries if e[0] in staying and base.ids[e[0]] == n)
-    trimmed = UnigramModel(vocabulary, dict(old.config), made)
+    trimmed = Bundle(vocabulary, dict(old.config), made)
     trimmed.id_map = base.ids_in(vocabulary)
     return trimmed
 
@@ -106,7 +80,7 @@ def _needed(
     ranked: list[str],
     kept: set[str],
     room: int,
-    old: UnigramModel,
+    old: Bundle,
     settings: TrimOptions,
 ) -> Fit:
     alphabet = kept.intersection(text.characters)
@@ -127,19 +101,19 @@ def _fill(kept: set[str], ranked: list[str], size: int) -> None:
             kept |= needed
 
 
-def _scale(model: UnigramModel) -> str:
+def _scale(model: Bundle) -> str:
     """The objective whose scores the model has. Other trainers' are log-probabilities."""
     options = model.record.get("options", {})
     return str(options.get("scores") or options.get("objective") or "likelihood")
 
 
-def _objective(model: UnigramModel, settings: PruneOptions) -> Objective:
+def _objective(model: Bundle, settings: PruneOptions) -> Objective:
     """Pruning for the fewest tokens, with scores on the model's own scale."""
     own, asked = OBJECTIVES[_scale(model)], OBJECTIVES[settings.objective]
     return dataclasses.replace(
         OBJECTIVES["compression"],
         power=own.power,
         penalty=own.penalty,
-        toll=0.0 if own.penalty else _TOLL,
+        token_cost=0.0 if own.penalty else _TOKEN_COST,
         worth_of_use=asked.worth_of_use,
     )

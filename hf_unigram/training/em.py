@@ -5,10 +5,10 @@ from itertools import pairwise
 
 import numpy as np
 
+from hf_unigram.base.jit import Array
+from hf_unigram.base.threads import thread_each, thread_map
 from hf_unigram.lattice.expectation import EXPECTED, LOSS, MAX_EDGE_LOSS, accumulate, weigh
 from hf_unigram.lattice.graph import Lattice, renumber
-from hf_unigram.lattice.jit import Array
-from hf_unigram.threads import thread_each, thread_map
 
 _SMALLEST_TASK, _LARGEST_TASK = 1 << 16, 1 << 20  # positions
 
@@ -20,7 +20,7 @@ class Expectation:
     log_likelihood: float
 
 
-class Expecter:
+class EStep:
     """Holds a lattice, and changes it in place as pieces go."""
 
     def __init__(self, lattice: Lattice, counts: Array, threads: int) -> None:

@@ -4,21 +4,21 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
-from hf_unigram.corpus.mixing import count_sources
-from hf_unigram.errors import warn
-from hf_unigram.options import (
+from hf_unigram.base.errors import warn
+from hf_unigram.base.options import (
     ExtendOptions,
     PieceOptions,
     TrimOptions,
 )
-from hf_unigram.runtime.splitters import choose_splitter
-from hf_unigram.training.boundaries import CharacterClasses
+from hf_unigram.corpus.mixing import count_sources
+from hf_unigram.text.boundaries import CharacterClasses
+from hf_unigram.text.splitters import choose_splitter
+from hf_unigram.text.vocabulary import Vocabulary
 from hf_unigram.training.candidates import Candidates
-from hf_unigram.training.pruning import Fit, Objective, Roles, prune
+from hf_unigram.training.loop import Fit, Objective, Roles, prune
 from hf_unigram.training.rules import Rules
 from hf_unigram.training.seeding import find_seeds
 from hf_unigram.training.text import TrainingText, Weighted, prepare
-from hf_unigram.vocabulary import Vocabulary
 
 _UNSEEN_SCORE = -20.0  # for every piece, if none of them occurs in the text
 _CHANCE_USES_IN_A_SAMPLE = 2  # being drawn is itself a chance

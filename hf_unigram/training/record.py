@@ -3,9 +3,9 @@
 from dataclasses import fields
 from typing import Any
 
-from hf_unigram.options import PieceOptions, PipelineOptions, PruneOptions
-from hf_unigram.pipeline import Json
-from hf_unigram.training.pruning import Fit
+from hf_unigram.base.options import PieceOptions, PipelineOptions, PruneOptions
+from hf_unigram.text.pipeline import Json
+from hf_unigram.training.loop import Fit
 from hf_unigram.training.text import TrainingText
 
 _SHOWN = (*fields(PruneOptions), *fields(PieceOptions), *fields(PipelineOptions))

@@ -5,15 +5,15 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from hf_unigram.errors import MAX_PIECE_LENGTH, UnigramError
-from hf_unigram.lattice.jit import Array
-from hf_unigram.lattice.ragged import Ragged
-from hf_unigram.options import PruneOptions
-from hf_unigram.presets import LOOKS_LIKE_BYTE
+from hf_unigram.base.errors import MAX_PIECE_LENGTH, UnigramError
+from hf_unigram.base.jit import Array
+from hf_unigram.base.options import PruneOptions
+from hf_unigram.base.ragged import Ragged
 from hf_unigram.runtime.encoder import Encoder
+from hf_unigram.text.presets import LOOKS_LIKE_BYTE
+from hf_unigram.text.vocabulary import SCORE_STEP, Vocabulary
 from hf_unigram.training.candidates import Candidates
 from hf_unigram.training.text import TrainingText
-from hf_unigram.vocabulary import SCORE_STEP, Vocabulary
 
 _ALPHABET_SHARE = 0.75  # of the free places: past it, rare characters give way to longer pieces
 
@@ -74,7 +74,7 @@ class Rules:
         return np.logical_or(like_bytes, candidates.among(self.forbidden))
 
 
-def favour(vocabulary: Vocabulary, pieces: list[str]) -> Vocabulary:
+def boost_required(vocabulary: Vocabulary, pieces: list[str]) -> Vocabulary:
     """Raise the pieces' scores until each beats its own parts, so that it is really used."""
     while pieces:
         cuts = Encoder(vocabulary).encode_words(Ragged.from_strings(pieces)).to_lists()

@@ -6,7 +6,7 @@ misses nearly all of its worth. Its uses times its gain over its own best split 
 
 import numpy as np
 
-from hf_unigram.lattice.jit import Array
+from hf_unigram.base.jit import Array
 from hf_unigram.training.candidates import Candidates
 
 

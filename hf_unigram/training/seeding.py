@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from hf_unigram.lattice import substrings
+from hf_unigram.base.jit import Array
+from hf_unigram.base.options import ExtendOptions
+from hf_unigram.base.ragged import Ragged
+from hf_unigram.base.threads import thread_each, thread_map
 from hf_unigram.lattice.graph import NO_PIECE, Lattice
-from hf_unigram.lattice.jit import Array
-from hf_unigram.lattice.substrings import Search
-from hf_unigram.lattice.symbols import Symbols
-from hf_unigram.options import ExtendOptions
-from hf_unigram.threads import thread_each, thread_map
+from hf_unigram.training import substrings
 from hf_unigram.training.candidates import Candidates
+from hf_unigram.training.substrings import Search
 from hf_unigram.training.text import Weighted
 
 _ONCE = 16  # the weight of a word seen once, since the search adds integers
@@ -22,7 +22,7 @@ def find_seeds(text: Weighted, size: int, enough: int, options: ExtendOptions) -
 
     If fewer than `enough` substrings repeat, the text is small and any substring will do.
     """
-    threads = min(options.workers, options.budget.searches(len(text.words.codes)))
+    threads = min(options.workers, options.budget.searches(len(text.words.data)))
     shards = _search(
         text, size, Search(options.max_piece_length, _ONCE, True, text.highest_code), threads
     )
@@ -54,7 +54,7 @@ def _search(text: Weighted, size: int, rules: Search, threads: int) -> list[Shar
     return [(found[found["merit"] >= floor], positions) for found, positions in shards]
 
 
-def _paint(words: Symbols, shards: list[Shard], threads: int) -> Candidates:
+def _paint(words: Ragged, shards: list[Shard], threads: int) -> Candidates:
     def column(field: str) -> Array:
         return np.concatenate([found[field] for found, _ in shards])
 
@@ -65,7 +65,7 @@ def _paint(words: Symbols, shards: list[Shard], threads: int) -> Candidates:
     )
     numbers = np.empty(len(order), np.uint32)
     numbers[order] = np.arange(len(order))
-    longest = np.full(len(words.codes), NO_PIECE, np.uint32)
+    longest = np.full(len(words.data), NO_PIECE, np.uint32)
     parent = np.empty(len(order), np.uint32)
     by_shard = np.split(numbers, np.cumsum([len(found) for found, _ in shards])[:-1])
 
@@ -75,4 +75,4 @@ def _paint(words: Symbols, shards: list[Shard], threads: int) -> Candidates:
     thread_each(paint, range(len(shards)), threads)
     places = np.concatenate([positions[found["low"]] for found, positions in shards])
     lattice = Lattice(words.offsets, longest, parent, column("length")[order].astype(np.uint32))
-    return Candidates(lattice, weights[order] / _ONCE, words.codes, places[order].astype(np.int64))
+    return Candidates(lattice, weights[order] / _ONCE, words.data, places[order].astype(np.int64))

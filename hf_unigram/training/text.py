@@ -6,19 +6,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hf_unigram.corpus.counts import split_first_words
+from hf_unigram.base.errors import UnigramError
+from hf_unigram.base.jit import Array
+from hf_unigram.base.options import ResourceOptions
+from hf_unigram.base.ragged import Ragged
+from hf_unigram.base.symbols import END, to_symbols, to_text
+from hf_unigram.base.threads import thread_map
 from hf_unigram.corpus.mixing import Source, shares
 from hf_unigram.corpus.sample import Sample, sample_words
 from hf_unigram.corpus.tally import Counted, Tally
-from hf_unigram.errors import UnigramError
-from hf_unigram.lattice.jit import Array
-from hf_unigram.lattice.segments import SKIPPED, count_characters, cut_segments
-from hf_unigram.lattice.symbols import END, Symbols, to_symbols, to_text
-from hf_unigram.options import ResourceOptions
-from hf_unigram.pipeline import Json
-from hf_unigram.runtime.splitters import Splitter
-from hf_unigram.threads import thread_map
-from hf_unigram.training.boundaries import CharacterClasses
+from hf_unigram.text.boundaries import CharacterClasses
+from hf_unigram.text.pipeline import Json
+from hf_unigram.text.segments import SKIPPED, count_characters, cut_segments
+from hf_unigram.text.splitters import Splitter
+from hf_unigram.text.words import split_first_words
 
 logger = logging.getLogger(__name__)
 _BLOCK = 1 << 18
@@ -26,7 +27,7 @@ _BLOCK = 1 << 18
 
 @dataclass
 class Weighted:
-    words: Symbols
+    words: Ragged
     counts: Array  # float64 (words,), with 1 for a word that was seen once
     highest_code: int
 
@@ -52,10 +53,10 @@ class TrainingText:
         if rare := set(self.characters).difference(alphabet):
             is_rare = np.zeros(END + 1, np.bool_)
             is_rare[list(map(ord, rare))] = True
-            cuts = np.flatnonzero(is_rare[words.codes])
-            words.codes[cuts] = END
+            cuts = np.flatnonzero(is_rare[words.data])
+            words.data[cuts] = END
             places = np.searchsorted(words.offsets, cuts, "right")
-            words.offsets = np.insert(words.offsets, places, cuts + 1)
+            words = Ragged.from_offsets(words.data, np.insert(words.offsets, places, cuts + 1))
             counts = np.insert(counts, places, counts[places - 1])
         return Weighted(words, counts, ord(max(self.characters)))
 

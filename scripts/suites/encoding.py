@@ -104,7 +104,7 @@ def _versus(table: str, corpus: str, ours: float, peer: str, theirs: float) -> R
 
 
 def _one_sentence(model) -> Iterator[Row]:
-    stock, ids = model.vocabulary.stock, model.encode(_SENTENCE)
+    stock, ids = model.vocabulary.backend, model.encode(_SENTENCE)
     for name, calls in {
         "encode": (lambda: model.encode(_SENTENCE), lambda: stock.encode(_SENTENCE).ids),
         "decode": (lambda: model.decode(ids), lambda: stock.decode(ids)),

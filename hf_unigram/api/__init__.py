@@ -1,0 +1,1 @@
+"""The public functions: thin, typed and documented."""

@@ -1,0 +1,153 @@
+"""Texts in and ids out, as Arrow buffers or Python lists.
+
+Arrays are built from buffers because `pyarrow.array` imports pandas, which takes longer than most
+of our jobs do.
+"""
+
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hf_unigram.base.errors import UnigramError, WrongTypeError, check_text_size, encode_text
+from hf_unigram.base.jit import Array
+from hf_unigram.base.ragged import Ragged
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+@dataclass(slots=True)
+class Batch:
+    texts: Ragged  # valid UTF-8; a null row is empty
+    nulls: Array | None = None  # bool (rows,)
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def check_sizes(self, first_row: int = 0) -> None:
+        if len(self):
+            row = int(self.texts.lengths.argmax())
+            check_text_size(self.texts.ends[row] - self.texts.starts[row], f"row {first_row + row}")
+
+
+def is_instance(value: object, module: str, *classes: str) -> bool:
+    """`isinstance` with no import: whoever has such an object has imported its module."""
+    loaded = sys.modules.get(module)
+    return bool(loaded) and isinstance(value, tuple(getattr(loaded, name, ()) for name in classes))
+
+
+def is_arrow(value: object) -> bool:
+    return is_instance(value, "pyarrow", "Array", "ChunkedArray")
+
+
+def is_text_type(kind: "pa.DataType") -> bool:
+    return str(getattr(kind, "value_type", kind) if hasattr(kind, "index_type") else kind) in (
+        "string",
+        "large_string",
+        "string_view",
+        "null",
+    )
+
+
+def from_strings(rows: Sequence[Any], first_row: int = 0) -> Batch:
+    try:
+        return Batch(Ragged.from_strings(rows))
+    except (TypeError, UnicodeEncodeError):
+        encoded = [encode_text(row, f"row {number}") for number, row in enumerate(rows, first_row)]
+        return Batch(Ragged.from_bytes(encoded), np.array([row is None for row in rows]))
+
+
+def from_arrow(array: "pa.Array | pa.ChunkedArray", first_row: int = 0) -> Batch:
+    import pyarrow as pa
+
+    if not is_text_type(array.type):
+        raise WrongTypeError(f"the column holds {array.type}, not text; choose a string column")
+    if array.type != pa.large_string() and (array.type != pa.string() or array.nbytes >> 31):
+        array = array.cast(pa.large_string())
+    if isinstance(array, pa.ChunkedArray):
+        chunks = array.chunks or [pa.nulls(0, array.type)]
+        array = chunks[0] if len(chunks) == 1 else pa.concat_arrays(chunks)
+    _validate(array, first_row)
+    _, offset_buffer, data = array.buffers()
+    width = np.int32 if array.type == pa.string() else np.int64
+    offsets = np.frombuffer(offset_buffer or bytes(8), width)[array.offset :][: len(array) + 1]
+    texts = Ragged.from_offsets(np.frombuffer(data or b"", np.uint8), offsets.astype(np.int64))
+    nulls = null_mask(array)
+    if nulls is not None:
+        texts.ends = np.where(nulls, texts.starts, texts.ends)
+    return Batch(texts, nulls)
+
+
+def slices(array: "pa.Array | pa.ChunkedArray", size: int) -> Iterator["pa.Array"]:
+    """Views of about `size` bytes each."""
+    rows = max(1, size * len(array) // max(1, array.nbytes))
+    return (array.slice(start, rows) for start in range(0, len(array), rows))
+
+
+def null_mask(array: "pa.Array") -> Array | None:
+    if not array.null_count:
+        return None
+    bits = np.unpackbits(np.frombuffer(array.buffers()[0], np.uint8), bitorder="little")
+    return np.equal(bits[array.offset :][: len(array)], 0)
+
+
+def to_numbers(values: Array) -> "pa.Array":
+    import pyarrow as pa
+
+    buffer = pa.py_buffer(np.ascontiguousarray(values))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, buffer])
+
+
+def to_lists(values: Array, offsets: Array, nulls: Array | None = None) -> "pa.Array":
+    import pyarrow as pa
+
+    items = to_numbers(values)
+    kind, width = (pa.large_list, np.int64) if len(values) >> 31 else (pa.list_, np.int32)
+    buffers = [_validity(nulls), pa.py_buffer(offsets.astype(width))]
+    return pa.Array.from_buffers(kind(items.type), len(offsets) - 1, buffers, children=[items])
+
+
+def to_strings(data: Array, offsets: Array, nulls: Array | None = None) -> "pa.Array":
+    import pyarrow as pa
+
+    buffers = [_validity(nulls), pa.py_buffer(offsets), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.large_string(), len(offsets) - 1, buffers)
+
+
+def _validity(nulls: Array | None) -> "pa.Buffer | None":
+    import pyarrow as pa
+
+    return None if nulls is None else pa.py_buffer(np.packbits(~nulls, bitorder="little"))
+
+
+def _validate(array: "pa.Array", first_row: int) -> None:
+    """Kernels trust their UTF-8, and Arrow's file readers do not check it."""
+    import pyarrow as pa
+
+    try:
+        array.validate(full=True)
+    except pa.ArrowInvalid as error:
+        raise UnigramError(
+            f"the text column is damaged, counting from row {first_row}: {error}; write it again"
+        ) from None
+
+
+def with_nulls(rows: list[Any], nulls: Array | None) -> list[Any]:
+    if nulls is None:
+        return rows
+    return [None if null else row for row, null in zip(rows, nulls.tolist(), strict=True)]
+
+
+def from_lists(rows: "pa.Array") -> Ragged:
+    """A list array of numbers, none of them null."""
+    return Ragged.from_offsets(
+        np.from_dlpack(rows.values), np.from_dlpack(rows.offsets).astype(np.int64)
+    )
+
+
+def lists_to_python(rows: "pa.Array") -> list[Any]:
+    """As `to_pylist`, but many times faster."""
+    return with_nulls(from_lists(rows).to_lists(), null_mask(rows))

@@ -1,0 +1,64 @@
+"""How the memory budget is shared out. Nothing that shapes a model depends on the threads."""
+
+import contextlib
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from hf_unigram.base.errors import UnigramError
+
+DEFAULT = 2_000_000_000
+MINIMUM = 300_000_000
+_RESERVED = 240_000_000  # Python, Numba, Arrow and blocks of text on their way
+_BYTES_A_POSITION = 42  # text, lattice and sorted suffixes, and two threads' searches
+_BYTES_A_SEARCH = 13  # for each position, in each thread that searches for substrings
+_OWN_GROUPS = Path("/proc/self/cgroup")
+_CGROUP_LIMITS = ("/sys/fs/cgroup{}/memory.max", "/sys/fs/cgroup/memory{}/memory.limit_in_bytes")
+
+
+@dataclass(frozen=True)
+class Budget:
+    total: int
+
+    @classmethod
+    def parse(cls, size: str | None) -> "Budget":
+        if size is None:
+            return cls(max(MINIMUM, min(DEFAULT, machine_memory() * 3 // 4)))
+        match = re.fullmatch(r"(\d+(?:\.\d+)?) *(?:([kmgt])(i?))?b?", size.strip().lower())
+        if not match:
+            raise UnigramError(f"max_memory must be a size such as 2GB or 512MiB, not {size!r}")
+        total = float(match[1]) * (1024 if match[3] else 1000) ** " kmgt".index(match[2] or " ")
+        if total < MINIMUM:
+            raise UnigramError(f"max_memory must be at least {MINIMUM // 10**6}MB, not {size}")
+        return cls(int(total))
+
+    @property
+    def tally(self) -> int:
+        """Bytes for one tally's tables. Two are alive at once, and a growing table is copied."""
+        return (self.total - _RESERVED) // 6
+
+    @property
+    def positions(self) -> int:
+        """How many characters of distinct words EM can hold."""
+        return min((self.total - _RESERVED) // _BYTES_A_POSITION, 1 << 30)
+
+    def searches(self, positions: int) -> int:
+        """How many threads can search for substrings at once."""
+        spare = max(0, self.positions - positions) * _BYTES_A_POSITION
+        return 2 + spare // (_BYTES_A_SEARCH * positions + 1)
+
+
+def machine_memory() -> int:
+    """Physical memory, or the limit of a container or batch job if that is lower."""
+    limits = [1 << 62]
+    if hasattr(os, "sysconf"):
+        limits.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
+    groups = [Path("/")]
+    with contextlib.suppress(OSError):
+        groups += [Path(line.split(":", 2)[2]) for line in _OWN_GROUPS.read_text().splitlines()]
+    for group in {outer for inner in groups for outer in (inner, *inner.parents)}:
+        for pattern in _CGROUP_LIMITS:
+            with contextlib.suppress(OSError, ValueError):  # absent, or "max"
+                limits.append(int(Path(pattern.format(group)).read_text()))
+    return min(limits)

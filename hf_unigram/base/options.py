@@ -1,0 +1,232 @@
+"""Every option of training and reading: its name, default, help and check, for library and CLI."""
+
+import codecs
+import difflib
+import math
+import numbers
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import Field, dataclass, field, fields
+from typing import Any, Literal, Self, get_args, get_origin
+
+from hf_unigram.base.errors import MAX_PIECE_LENGTH, MAX_VOCAB_SIZE, UnigramError, WrongTypeError
+from hf_unigram.base.memory import Budget
+from hf_unigram.base.threads import available_cores
+
+Strings = Sequence[str]
+Format = Literal["auto", "text", "jsonl", "json", "csv", "tsv", "parquet", "arrow"]
+DEFAULT_VOCAB_SIZE = 32_000
+DEFAULT_ALPHA = 0.1
+
+
+def option(default: Any, help: str, low: float = -math.inf, high: float = math.inf) -> Any:
+    return field(default=default, metadata={"help": help, "range": (low, high)})
+
+
+def check_number(name: str, value: Any, low: float, high: float, *, whole: bool = True) -> None:
+    kind, noun = (numbers.Integral, "a whole number") if whole else (numbers.Real, "a number")
+    number: Any = value
+    if isinstance(value, bool) or not isinstance(value, kind):
+        raise WrongTypeError(f"{name} must be {noun}, not {value!r}")
+    if not low <= number <= high or number in (math.inf, -math.inf):
+        wanted = f"at least {low:,}" if high == math.inf else f"from {low:,} to {high:,}"
+        raise UnigramError(f"{name} must be {wanted}, not {value}")
+
+
+def check_names(given: Mapping[str, Any], known: list[str]) -> None:
+    for name in sorted(given.keys() - known):
+        close = difflib.get_close_matches(name, known, 1) or known
+        raise WrongTypeError(f"there is no option {name} here; try {', '.join(close)}")
+
+
+def check_vocab_size(size: Any) -> int:
+    check_number("vocab_size", size, 1, MAX_VOCAB_SIZE)
+    return int(size)
+
+
+def value_type(spec: Field[Any]) -> Any:
+    """An option's type, less its `| None`."""
+    return get_args(spec.type)[0] if type(None) in get_args(spec.type) else spec.type
+
+
+def _checked(spec: Field[Any], value: Any) -> Any:
+    kind = value_type(spec)
+    if value is None and spec.default is None:
+        return None
+    if get_origin(kind) is Literal:
+        if value not in get_args(kind):
+            choices = ", ".join(get_args(kind))
+            raise UnigramError(f"{spec.name} must be one of {choices}, not {value!r}")
+    elif kind in (int, float):
+        check_number(spec.name, value, *spec.metadata["range"], whole=kind is int)
+        return kind(value)
+    elif kind is Strings:
+        items = () if isinstance(value, str) or not hasattr(value, "__iter__") else tuple(value)
+        if (value and not items) or not all(isinstance(item, str) and item for item in items):
+            raise WrongTypeError(f"{spec.name} must be a list of strings, none empty")
+        if re.search("[\0\ud800-\udfff]", "".join(items)):
+            raise UnigramError(f"{spec.name} cannot hold NUL or a lone surrogate")
+        # A set's order changes from run to run, and ids must not.
+        return tuple(sorted(items) if isinstance(value, set | frozenset) else dict.fromkeys(items))
+    elif kind in (bool, str) and not isinstance(value, kind):
+        raise WrongTypeError(f"{spec.name} must be a {kind.__name__}, not {value!r}")
+    return value
+
+
+@dataclass(kw_only=True)
+class Options:
+    def __post_init__(self) -> None:
+        for spec in fields(self):
+            setattr(self, spec.name, _checked(spec, getattr(self, spec.name)))
+
+    @classmethod
+    def parse(cls, given: Mapping[str, Any]) -> Self:
+        check_names(given, [spec.name for spec in fields(cls)])
+        return cls(**given)
+
+    def changed(self, group: type["Options"]) -> dict[str, Any]:
+        """The options of one group that are not at their defaults."""
+        values = ((spec, getattr(self, spec.name)) for spec in fields(group))
+        return {spec.name: value for spec, value in values if value != spec.default}
+
+
+@dataclass(kw_only=True)
+class ThreadOptions(Options):
+    threads: int | None = option(None, "Threads to use; by default, one a core.", 1, 1024)
+
+    @property
+    def workers(self) -> int:
+        return self.threads or available_cores()
+
+
+@dataclass(kw_only=True)
+class ReadOptions(Options):
+    column: str | None = option(None, "The column or JSON key that holds the text.")
+    sample_by: Literal["line", "paragraph", "document"] = option(
+        "line", "What one text is in a text file; document keeps newlines and indentation."
+    )
+    encoding: str = option("utf-8", "The files' character encoding.")
+    format: Format = option("auto", "The files' format; by default, told by their extensions.")
+    quoting: Literal["double", "none"] = option("double", "How CSV and TSV cells are quoted.")
+    dataset: str | None = option(None, "A Hub dataset to stream.")
+    dataset_config: str | None = option(None, "That dataset's configuration.")
+    split: str = option("train", "The split to read, of a dataset that has several.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        try:
+            "".encode(self.encoding)
+            self.encoding = codecs.lookup(self.encoding).name
+        except LookupError:
+            raise UnigramError(
+                f"encoding {self.encoding!r} is unknown; try utf-8, utf-16 or cp1252"
+            ) from None
+
+
+@dataclass(kw_only=True)
+class ResourceOptions(ThreadOptions):
+    max_memory: str | None = option(
+        None, "Memory to stay within; by default 2GB, or less on a small machine or container."
+    )
+    cluster: Any = option(None, "The address of a Dask scheduler whose workers do the counting.")
+
+    def __post_init__(self) -> None:
+        if isinstance(self.max_memory, int):
+            self.max_memory = str(self.max_memory)
+        super().__post_init__()
+        self.budget = Budget.parse(self.max_memory)
+
+    @property
+    def readers(self) -> int:
+        """Threads that count. Each holds a few blocks and their words, which must fit too."""
+        return min(self.workers, 2 + self.budget.tally // (16 << 20))
+
+
+@dataclass(kw_only=True)
+class MixOptions(Options):
+    weights: Mapping[str, float] | None = option(None, "A named source's share.")
+    temperature: float | None = option(
+        None, "Give each source a share of size^(1/temperature): higher is more even.", 0.1
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.weights is not None and not isinstance(self.weights, Mapping):
+            raise WrongTypeError("weights must map each source's name to a number")
+        if self.weights and self.temperature:
+            raise UnigramError("give weights or a temperature, not both")
+        for name, weight in (self.weights or {}).items():
+            check_number(f"the weight of {name!r}", weight, 1e-9, math.inf, whole=False)
+
+
+@dataclass(kw_only=True)
+class PipelineOptions(Options):
+    pipeline: Literal["lossless", "sentencepiece"] = option(
+        "lossless", "Keep text exactly, or normalise it as SentencePiece does."
+    )
+    prefix_space: bool = option(False, "Put a space before each text, and strip it on decoding.")
+    preset: Literal["plain", "causal", "t5", "masked"] = option(
+        "plain", "The special tokens' roles, ids and templates."
+    )
+    special_tokens: Strings = option((), "A further special token; repeat for more.")
+
+
+@dataclass(kw_only=True)
+class PruneOptions(Options):
+    objective: Literal["likelihood", "compression"] = option(
+        "likelihood", "Fit the text best, or use the fewest tokens."
+    )
+    required_pieces: Strings = option((), "A piece that must be in the vocabulary.")
+    forbidden_pieces: Strings = option((), "A piece that must not be.")
+    character_coverage: float = option(
+        0.99995, "The share of text whose characters are pieces; the rest take bytes.", 0.5, 1
+    )
+    em_steps: int = option(1, "Advanced: EM steps in each round of pruning.", 1, 100)
+    shrink_rate: float = option(
+        0.75, "Advanced: the share of pieces that a round keeps.", 0.1, 0.99
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for piece in sorted({*self.required_pieces} & {*self.forbidden_pieces}):
+            raise UnigramError(f"{piece!r} is both required and forbidden; drop one of the two")
+
+
+@dataclass(kw_only=True)
+class PieceOptions(Options):
+    boundaries: Literal["script", "space"] = option(
+        "script", "Keep a piece within one script, or cut at whitespace only."
+    )
+    split_digits: bool = option(False, "Make every digit a token of its own.")
+    max_piece_length: int = option(16, "Characters in the longest piece.", 1, MAX_PIECE_LENGTH)
+    seed_pieces: Strings = option((), "A candidate piece; if given, no others are sought.")
+
+
+@dataclass(kw_only=True)
+class CountOptions(ResourceOptions, ReadOptions):
+    pass
+
+
+@dataclass(kw_only=True)
+class TrimOptions(CountOptions, MixOptions, PruneOptions):
+    pass
+
+
+@dataclass(kw_only=True)
+class ExtendOptions(TrimOptions, PieceOptions):
+    pass
+
+
+@dataclass(kw_only=True)
+class TrainOptions(ExtendOptions, PipelineOptions):
+    pass
+
+
+@dataclass(kw_only=True)
+class EncodeOptions(ThreadOptions, ReadOptions):
+    pass
+
+
+@dataclass(kw_only=True)
+class CrosscheckOptions(EncodeOptions):
+    time_limit: float = option(600.0, "Seconds after which a peer's training is stopped.", 0.01)

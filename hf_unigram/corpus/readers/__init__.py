@@ -1,0 +1,1 @@
+"""Files, datasets and collections to batches of text."""

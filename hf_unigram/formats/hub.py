@@ -1,0 +1,75 @@
+"""Pushing to the Hub: what saving writes, in one commit."""
+
+import logging
+
+import huggingface_hub.utils
+from huggingface_hub import CommitOperationAdd, HfApi, get_session, hf_hub_url, hf_raise_for_status
+from huggingface_hub.errors import HfHubHTTPError
+
+from hf_unigram.base.errors import UnigramError, first_line
+from hf_unigram.formats.card import model_card
+from hf_unigram.formats.folder import CARD, is_generated, tokenizer_files
+from hf_unigram.formats.saving import warn_of_leftovers
+from hf_unigram.runtime.bundle import Bundle
+
+logger = logging.getLogger(__name__)
+
+
+def push_to_hub(
+    model: Bundle,
+    repo_id: str,
+    private: bool | None,
+    revision: str | None,
+    token: str | None,
+    commit_message: str | None,
+) -> str:
+    api = HfApi(token=token)
+    try:
+        repo_id = api.create_repo(repo_id, private=private, exist_ok=True).repo_id
+        if private:
+            _check_private(api, repo_id)
+        if revision and not revision.startswith("refs/pr/"):
+            api.create_branch(repo_id, branch=revision, exist_ok=True)
+        files = tokenizer_files(model)
+        card = _fetch(api, repo_id, CARD, revision)
+        if not card.strip() or is_generated(card):
+            files[CARD] = model_card(model, repo_id)
+        else:
+            logger.info("Keeping the card of %s, which someone else wrote or changed", repo_id)
+        warn_of_leftovers(repo_id, files, lambda name: bool(_fetch(api, repo_id, name, revision)))
+        operations = [CommitOperationAdd(name, text.encode()) for name, text in files.items()]
+        message = commit_message or "Upload tokenizer"
+        commit = api.create_commit(repo_id, operations, commit_message=message, revision=revision)
+    except UnigramError:
+        raise
+    except Exception as error:  # the client lets its HTTP library's own errors through
+        raise UnigramError(f"could not push to {repo_id}: {_explain(error)}") from error
+    return str(commit.commit_url)
+
+
+def _check_private(api: HfApi, repo_id: str) -> None:
+    """Asking for a private repository does nothing to one that exists."""
+    if api.model_info(repo_id).private is False:
+        raise UnigramError(
+            f"{repo_id} exists and is public; make it private, or choose another name"
+        )
+
+
+def _fetch(api: HfApi, repo_id: str, name: str, revision: str | None) -> str:
+    """A file's text, past any cache; empty if there is none."""
+    url = hf_hub_url(repo_id, name, revision=revision, endpoint=api.endpoint)
+    headers = huggingface_hub.utils.build_hf_headers(token=api.token)  # type: ignore[attr-defined]
+    reply = get_session().get(url, headers=headers, timeout=30)
+    if reply.status_code == 404:
+        return ""
+    hf_raise_for_status(reply)
+    return reply.text
+
+
+def _explain(error: Exception) -> str:
+    status = error.response.status_code if isinstance(error, HfHubHTTPError) else 0
+    if status in (401, 403):
+        return f"the Hub refused ({status}); run `hf auth login`, or set HF_TOKEN to a write token"
+    if status >= 500:
+        return f"the Hub failed ({status}); try again later"
+    return f"{first_line(error)}; check the name and your connection"

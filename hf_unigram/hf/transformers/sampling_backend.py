@@ -1,0 +1,116 @@
+"""Sampled ids as tokenizers' own Encodings, so that its templates, truncation and padding apply."""
+
+import dataclasses
+import json
+import os
+import secrets
+from typing import Any
+
+import numpy as np
+from tokenizers import Encoding, Tokenizer
+
+from hf_unigram.base.jit import Array
+from hf_unigram.base.ragged import offsets_of
+from hf_unigram.hf.transformers.mirror import Mirror
+from hf_unigram.runtime.encoding import as_batch
+from hf_unigram.runtime.sampler import Sampler
+
+
+@dataclasses.dataclass
+class Sampling:
+    """A tokenizer's sampling state. With a seed, its n-th text always gets the same draw."""
+
+    sampler: Sampler
+    texts_drawn: int = 0
+
+    def __getstate__(self) -> dict[str, Any]:
+        # datasets caches by the pickle, and unseeded draws must not come from its cache.
+        return vars(self) | {"_salt": os.urandom(8) if self.sampler.seed is None else None}
+
+    def numbers(self, texts: int) -> Array:
+        self.texts_drawn += texts
+        return np.arange(self.texts_drawn - texts, self.texts_drawn)
+
+    def set_aside(self, texts: int) -> "Sampling":
+        """The draws of the next texts, seeded, so that they can be made again for offsets."""
+        seed = secrets.randbits(64) if self.sampler.seed is None else self.sampler.seed
+        return Sampling(dataclasses.replace(self.sampler, seed=seed), int(self.numbers(texts)[0]))
+
+    def encode(
+        self, mirror: Mirror, inputs: list[Any], types: list[int], in_words: bool
+    ) -> list[Encoding]:
+        """`inputs` are texts or, if `in_words`, lists of words. `types` are their type ids."""
+        groups = inputs if in_words else [[text] for text in inputs]
+        texts = as_batch([text for group in groups for text in group]).texts
+        words, path, rows = self.sampler.draw(mirror.encoder, texts, self.numbers(len(texts)))
+        spans = np.empty((4 * len(path), 2), np.int64)
+        ids = mirror.encoder.path_to_ids.spell(words, path, spans)
+        # Count positions without the ENDs, as the locator does.
+        spans = spans[: len(ids.data)] - np.repeat(np.arange(len(ids)), ids.lengths)[:, None]
+        first_words = rows[offsets_of(np.array(list(map(len, groups)), np.int64))]
+        bounds = np.append(ids.starts, len(ids.data))[first_words].tolist()
+        located = mirror.locator.encode_batch(inputs, is_pretokenized=in_words)
+        return [
+            _encoding(
+                ids.data[start:stop].tolist(), spans[start:stop], symbols, kind, mirror.pieces
+            )
+            for start, stop, symbols, kind in zip(bounds, bounds[1:], located, types, strict=False)
+        ]
+
+
+def _encoding(
+    ids: list[int], spans: Any, symbols: Encoding, kind: int, pieces: list[str]
+) -> Encoding:
+    offsets, words = symbols.offsets, symbols.word_ids
+    bounds = (spans - spans[:1, :1]).tolist()
+    state = {
+        "ids": ids,
+        "type_ids": [kind] * len(ids),
+        "tokens": [pieces[number] for number in ids],
+        "words": [words[start] for start, _ in bounds],
+        "offsets": [(offsets[start][0], offsets[end - 1][1]) for start, end in bounds],
+        "special_tokens_mask": [0] * len(ids),
+        "attention_mask": [1] * len(ids),
+        "overflowing": [],
+        "sequence_ranges": {},
+    }
+    encoding: Any = Encoding()
+    encoding.__setstate__(json.dumps(state).encode())  # the only way to fill one from Python
+    return encoding
+
+
+class SamplingBackend:
+    """Stands in for the backend during one call. Everything but `encode_batch` goes through."""
+
+    def __init__(self, backend: Tokenizer, mirror: Mirror, sampling: Sampling) -> None:
+        vars(self).update(_backend=backend, _mirror=mirror, _sampling=sampling)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._backend, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(self._backend, name, value)
+
+    def encode_batch(
+        self, inputs: list[Any], add_special_tokens: bool, is_pretokenized: bool
+    ) -> list[Encoding]:
+        def sides(item: Any) -> Any:
+            first = item[0] if is_pretokenized and len(item) else item
+            return [item] if isinstance(first, str) or not len(item) else item
+
+        rows = list(map(sides, inputs))
+        flat = [side for row in rows for side in row]
+        types = [kind for row in rows for kind in range(len(row))]
+        drawn = iter(self._sampling.encode(self._mirror, flat, types, is_pretokenized))
+        encodings = [
+            self._backend.post_process(
+                next(drawn), next(drawn) if row[1:] else None, add_special_tokens
+            )
+            for row in rows
+        ]
+        if padding := self._backend.padding:
+            del padding["length"], padding["pad_to_multiple_of"]
+            longest = max(map(len, encodings), default=0)
+            for encoding in encodings:
+                encoding.pad(longest, **padding)
+        return encodings

@@ -1,1 +1,0 @@
-"""transformers, datasets and the Hub."""

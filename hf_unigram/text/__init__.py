@@ -1,0 +1,1 @@
+"""The Pipeline and its parts, with their kernels, and the vocabulary."""

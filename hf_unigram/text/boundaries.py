@@ -1,0 +1,90 @@
+"""Which characters may share a piece."""
+
+import numpy as np
+import regex
+
+from hf_unigram.base.jit import Array
+from hf_unigram.base.symbols import END, to_text
+from hf_unigram.text import segments
+
+# ISO 15924 codes of the scripts in common use. All others, mostly historic, share one class.
+_SCRIPTS = [
+    "Cyrl",
+    "Grek",
+    "Arab",
+    "Hebr",
+    "Deva",
+    "Hang",
+    "Thai",
+    "Beng",
+    "Guru",
+    "Gujr",
+    "Orya",
+    "Taml",
+    "Telu",
+    "Knda",
+    "Mlym",
+    "Sinh",
+    "Laoo",
+    "Tibt",
+    "Mymr",
+    "Geor",
+    "Armn",
+    "Ethi",
+    "Khmr",
+    "Mong",
+    "Thaa",
+    "Syrc",
+    "Nkoo",
+    "Cher",
+    "Cans",
+    "Bopo",
+    "Yiii",
+    "Tfng",
+    "Adlm",
+    "Olck",
+    "Mtei",
+    "Vaii",
+    "Java",
+    "Bali",
+    "Sund",
+    "Copt",
+]
+# Japanese mixes Han, kana and the long-vowel mark within a word.
+_SCRIPT_SETS = [
+    r"\p{sc=Latn}",
+    r"[\p{sc=Hani}\p{sc=Hira}\p{sc=Kana}ー]",
+    r"\p{sc=Zyyy}",
+    *(rf"\p{{sc={script}}}" for script in _SCRIPTS),
+]
+
+
+class CharacterClasses:
+    """A class for each code point, worked out as characters turn up. See `lattice.segments`."""
+
+    def __init__(self, boundaries: str, split_digits: bool, space: str) -> None:
+        self.table = np.zeros(END + 1, np.uint8)
+        self.table[END] = segments.SKIPPED
+        # The first rule that matches decides.
+        self._rules = [
+            (regex.escape(space), segments.SPACE),
+            # SentencePiece refuses NUL, and reads U+2581 as a space.
+            ("[\0▁]", segments.SKIPPED),
+            ("[ \t\r\n]", segments.WHITESPACE),
+        ]
+        if split_digits:
+            self._rules.append((r"\p{Nd}", segments.ALONE))
+        if boundaries == "script":
+            self._rules.append((r"[\p{M}\u200c\u200d]", segments.JOINING))
+            self._rules += zip(_SCRIPT_SETS, range(segments.FIRST_SCRIPT + 1, 256), strict=False)
+        self._rules.append(("(?s).", segments.FIRST_SCRIPT))
+
+    def learn(self, codes: Array) -> None:
+        """Threads may call this at once: they can only write the same values."""
+        pending = set(to_text(codes[self.table[codes] == segments.UNCLASSED]))
+        for pattern, kind in self._rules:
+            if not pending:
+                break
+            matched = regex.findall(pattern, "".join(pending))
+            self.table[list(map(ord, matched))] = kind
+            pending.difference_update(matched)

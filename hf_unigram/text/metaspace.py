@@ -1,0 +1,69 @@
+"""Normalising character by character and cutting at spaces, as SentencePiece-like pipelines do."""
+
+import numpy as np
+
+from hf_unigram.base.jit import Array, helper, kernel
+from hf_unigram.base.ragged import PADDING, Ragged, read_only
+from hf_unigram.base.symbols import read_symbol
+from hf_unigram.text.words import Split
+
+HARD = -1  # in place of a replacement: the character's fate depends on its neighbours
+_MARKER = tuple("▁".encode())
+
+
+def cut_metaspace(
+    texts: Ragged, numbers: Array, replacements: Ragged, size: int, squeeze: bool
+) -> tuple[Split, Array]:
+    """Words that each start with U+2581, and a mask of the texts that were too hard and got none.
+
+    Code point c becomes `replacements[numbers[c]]`, in at most `size` bytes in all. Unless the
+    pipeline is known to `squeeze` spaces, a text with one at either end or two in a row is hard.
+    """
+    capacity = size + len(_MARKER) * len(texts) + PADDING
+    data, offsets = np.empty(capacity, np.uint8), np.empty(capacity, np.int64)
+    rows, hard = np.zeros(len(texts) + 1, np.int64), np.empty(len(texts), np.bool_)
+    source = (read_only(texts.data), texts.starts, texts.ends)
+    table = (numbers, read_only(replacements.data), replacements.starts, replacements.ends)
+    _cut(source, table, squeeze, (data, offsets, rows, hard))
+    offsets = offsets[: rows[-1] + 1]
+    return Split(Ragged.from_offsets(data[: offsets[-1] + PADDING], offsets), rows), hard
+
+
+@helper
+def _cut_text(
+    text: Array, table: tuple[Array, ...], squeeze: bool, data: Array, ends: Array
+) -> int:
+    """Append a text's words from `ends[0]` on. Returns their number, or HARD."""
+    numbers, spelling, spelling_starts, spelling_ends = table
+    position, size, count, after_space = 0, ends[0], 0, True
+    while position < len(text):
+        code, position = read_symbol(text, position)
+        number = numbers[code]
+        if number == HARD:
+            return HARD
+        for byte in spelling[spelling_starts[number] : spelling_ends[number]]:
+            if byte == 32 and after_space and not squeeze:
+                return HARD
+            if byte != 32:
+                if after_space:
+                    data[size], data[size + 1], data[size + 2] = _MARKER
+                    size, count = size + 3, count + 1
+                data[size] = byte
+                size = ends[count] = size + 1
+            after_space = byte == 32
+    return HARD if after_space and not squeeze else count
+
+
+@kernel
+def _cut(
+    texts: tuple[Array, ...], table: tuple[Array, ...], squeeze: bool, out: tuple[Array, ...]
+) -> None:
+    source, starts, ends = texts
+    data, offsets, rows, hard = out
+    offsets[0] = 0
+    for row in range(len(starts)):
+        count = _cut_text(
+            source[starts[row] : ends[row]], table, squeeze, data, offsets[rows[row] :]
+        )
+        hard[row] = count == HARD
+        rows[row + 1] = rows[row] + max(count, 0)

@@ -1,0 +1,183 @@
+"""A tokenizer.json seen as pieces and scores, and the same tokenizer around other pieces."""
+
+import copy
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from hf_unigram.text import pipeline
+from hf_unigram.text.pipeline import METASPACE, Json
+from hf_unigram.text.presets import BYTE_PIECES, RESERVED_SCORE, special_token
+
+if TYPE_CHECKING:
+    from tokenizers import Tokenizer
+
+SCORE_STEP = 1 / 128  # sums of such scores are exact in float32, so all runtimes break ties alike
+_ASCII = "\t\n\r" + "".join(map(chr, range(32, 127)))
+
+
+class Vocabulary:
+    """`pieces` and `scores` are in id order, and include every added token."""
+
+    def __init__(self, spec: Json) -> None:
+        self.spec = spec
+        self.added: list[Json] = sorted(spec["added_tokens"], key=lambda token: token["id"])
+        self.byte_fallback = bool(spec["model"].get("byte_fallback"))
+        self.unk_id: int | None = spec["model"].get("unk_id")
+        self.space = pipeline.space_symbol(spec)
+        entries = spec["model"]["vocab"]
+        self.pieces: list[str] = [piece for piece, _ in entries]
+        self.scores: list[float] = [score for _, score in entries]
+        outside = [token["content"] for token in self.added if token["id"] >= len(entries)]
+        self.pieces += outside
+        self.scores += [min(self.scores)] * len(outside)
+
+    def __len__(self) -> int:
+        return len(self.pieces)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _from_json, (self.json,)  # one string is quick for datasets to hash
+
+    @cached_property
+    def json(self) -> str:
+        """The text of tokenizer.json, with a piece a line."""
+        outline = self.spec | {"model": self.spec["model"] | {"vocab": []}}
+        before, _, after = json.dumps(outline, indent=2, ensure_ascii=False).rpartition(
+            '"vocab": []'
+        )
+        quote = json.encoder.encode_basestring
+        lines = [
+            f"      [{quote(piece)}, {score!r}]" for piece, score in self.spec["model"]["vocab"]
+        ]
+        return "".join([before, '"vocab": [\n', ",\n".join(lines), "\n    ]", after, "\n"])
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self.json.encode()).hexdigest()
+
+    @cached_property
+    def backend_scores(self) -> list[float]:
+        """As tokenizers reads them: some long decimals are one bit off, and that decides ties."""
+        if not any(score % SCORE_STEP for score in self.scores):
+            return self.scores
+        return [score for _, score in json.loads(self.backend.to_str())["model"]["vocab"]]
+
+    def ids_in(self, other: "Vocabulary") -> dict[int, int]:
+        """Each of our ids whose piece `other` has too, and its id there."""
+        return {
+            old: other.ids[piece] for old, piece in enumerate(self.pieces) if piece in other.ids
+        }
+
+    @cached_property
+    def ids(self) -> dict[str, int]:
+        return dict(zip(self.pieces, range(len(self)), strict=True))
+
+    @cached_property
+    def byte_ids(self) -> dict[int, int]:
+        """The id of each byte that has a fallback piece."""
+        spelled = enumerate(BYTE_PIECES if self.byte_fallback else ())
+        return {byte: self.ids[piece] for byte, piece in spelled if piece in self.ids}
+
+    @cached_property
+    def reserved_ids(self) -> list[int]:
+        """Added tokens, byte pieces and the unknown token: all that is not learned from text."""
+        unknown = [] if self.unk_id is None else [self.unk_id]
+        return sorted({*(token["id"] for token in self.added), *self.byte_ids.values(), *unknown})
+
+    @cached_property
+    def learned(self) -> dict[str, float]:
+        reserved = {self.pieces[number] for number in self.reserved_ids}
+        entries = zip(self.pieces, self.scores, strict=True)
+        return {piece: score for piece, score in entries if piece not in reserved}
+
+    @cached_property
+    def backend(self) -> "Tokenizer":
+        """The same tokenizer in the tokenizers library."""
+        from tokenizers import Tokenizer
+
+        tokenizer: Tokenizer = Tokenizer.from_str(self.json)
+        return tokenizer
+
+    @cached_property
+    def template(self) -> tuple[list[int], list[int]]:
+        """The ids that go before and after a single text."""
+        if self.spec["post_processor"] is None:
+            return [], []
+        framed = self.backend.encode("a")
+        start = framed.sequence_ids.index(0)
+        return framed.ids[:start], framed.ids[start + framed.sequence_ids.count(0) :]
+
+    def basic_characters(self, pieces: Iterable[str] = ()) -> list[str]:
+        """ASCII and whatever spells a reserved piece or one of `pieces`.
+
+        As pieces themselves, these keep plain text from ever matching a reserved piece.
+        """
+        reserved = [self.pieces[number] for number in self.reserved_ids]
+        spelled = "".join([_ASCII, *reserved, *pieces]).replace(METASPACE, " ")
+        return sorted(set(spelled.replace(" ", self.space)).difference(reserved))
+
+    def refilled(self, learned: Mapping[str, float]) -> "Vocabulary":
+        """With other learned pieces. Reserved ones stay before or after them, as they were."""
+        leading = sum(number == place for place, number in enumerate(self.reserved_ids))
+        reserved = [
+            (self.pieces[number], _reserved_score(self.pieces[number], learned))
+            for number in self.reserved_ids
+        ]
+        return self.renumbered([*reserved[:leading], *learned.items(), *reserved[leading:]])
+
+    def renumbered(
+        self, entries: Iterable[tuple[str, float]], renamed: Mapping[str, str] | None = None
+    ) -> "Vocabulary":
+        """With just these pieces, and every id in the file taken from them."""
+        vocab = [[piece, score] for piece, score in entries]
+        ids = {piece: number for number, (piece, _) in enumerate(vocab)}
+
+        def new(piece: str) -> tuple[str, int]:
+            piece = (renamed or {}).get(piece, piece)
+            return piece, ids[piece]
+
+        spec = copy.deepcopy(self.spec | {"model": self.spec["model"] | {"vocab": []}})
+        spec["model"]["vocab"] = vocab
+        if self.unk_id is not None:
+            _, spec["model"]["unk_id"] = new(self.pieces[self.unk_id])
+        for token in spec["added_tokens"]:
+            token["content"], token["id"] = new(token["content"])
+        for step in pipeline.steps(spec["post_processor"]):
+            for token in step.get("special_tokens", {}).values():
+                token["tokens"], token["ids"] = map(
+                    list, zip(*map(new, token["tokens"]), strict=True)
+                )
+            for role in step.keys() & {"sep", "cls"}:
+                step[role] = list(new(step[role][0]))
+        return Vocabulary(spec)
+
+    def without_special_tokens(self) -> "Vocabulary":
+        """For encoding with `split_special_tokens`: text that spells one is plain text."""
+        others = [token for token in self.added if not token["special"]]
+        plain = Vocabulary(self.spec | {"added_tokens": others})
+        plain.reserved_ids, plain.backend_scores = self.reserved_ids, self.backend_scores
+        return plain
+
+    def with_special_tokens(self, tokens: Iterable[str]) -> "Vocabulary":
+        """With more special tokens, after all others. A learned piece becomes special in place."""
+        known = {token["content"] for token in self.added}
+        fresh = iter(range(len(self), 1 << 31))
+        more = [
+            special_token(self.ids[token] if token in self.ids else next(fresh), token)
+            for token in dict.fromkeys(tokens)
+            if token not in known
+        ]
+        return Vocabulary(self.spec | {"added_tokens": self.added + more})
+
+
+def _from_json(text: str) -> Vocabulary:
+    vocabulary = Vocabulary(json.loads(text))
+    vocabulary.json = text
+    return vocabulary
+
+
+def _reserved_score(piece: str, learned: Mapping[str, float]) -> float:
+    """Lower than the piece's own characters together, however long it is."""
+    return min(RESERVED_SCORE, sum(learned.get(character, 0.0) for character in piece) - 1)
