@@ -6,8 +6,9 @@ import re
 from pathlib import Path
 from typing import Any
 
-from hf_unigram.base.errors import MissingFileError, UnigramError, WrongTypeError, first_line
+from hf_unigram.base.errors import MissingFileError, UnigramError, WrongTypeError
 from hf_unigram.formats import folder
+from hf_unigram.formats.download import download
 from hf_unigram.runtime.bundle import Bundle
 
 MAIN_FILES = (folder.TOKENIZER, "spiece.model", "sentencepiece.bpe.model", "tokenizer.model")
@@ -71,28 +72,4 @@ def locate(source: Any, revision: str | None = None, token: str | None = None) -
     on_hub = isinstance(source, str) and _HUB_ID.fullmatch(source)
     if not on_hub or path.suffix in (".json", ".model"):
         raise MissingFileError(f"no tokenizer found at {source}; check the path")
-    return _download(source, revision, token)
-
-
-def _download(repo_id: str, revision: str | None, token: str | None) -> Path:
-    from huggingface_hub import errors, hf_hub_download
-
-    def fetch(name: str) -> Path | None:
-        try:
-            return Path(hf_hub_download(repo_id, name, revision=revision, token=token))
-        except errors.EntryNotFoundError:
-            return None
-
-    try:
-        main = next(filter(None, map(fetch, MAIN_FILES)), None)
-        if main is not None:
-            for name in (folder.CONFIG, folder.SPECIAL_TOKENS_MAP, folder.CHAT_TEMPLATE):
-                fetch(name)
-            return main
-        reason = "no tokenizer file could be fetched"
-    except (OSError, errors.HFValidationError) as error:
-        reason = first_line(error)
-    raise MissingFileError(
-        f"{repo_id} is neither a path nor a tokenizer that we can reach on the Hub ({reason}); "
-        "check the name, your connection and your login"
-    )
+    return download(source, MAIN_FILES, revision, token)
