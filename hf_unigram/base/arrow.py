@@ -4,6 +4,7 @@ Arrays are built from buffers because `pyarrow.array` imports pandas, which take
 of our jobs do.
 """
 
+import math
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ import numpy as np
 
 from hf_unigram.base.errors import UnigramError, WrongTypeError, check_text_size, encode_text
 from hf_unigram.base.jit import Array
-from hf_unigram.base.ragged import Ragged
+from hf_unigram.base.ragged import Ragged, offsets_of
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -43,6 +44,17 @@ def is_arrow(value: object) -> bool:
     return is_instance(value, "pyarrow", "Array", "ChunkedArray")
 
 
+def is_missing(value: object) -> bool:
+    """None, or one of pandas' marks for a missing value."""
+    if isinstance(value, float):
+        return math.isnan(value)
+    return value is None or is_instance(value, "pandas.api.typing", "NAType", "NaTType")
+
+
+def is_list_type(kind: "pa.DataType") -> bool:
+    return hasattr(kind, "value_field")
+
+
 def is_text_type(kind: "pa.DataType") -> bool:
     return str(getattr(kind, "value_type", kind) if hasattr(kind, "index_type") else kind) in (
         "string",
@@ -56,6 +68,7 @@ def from_strings(rows: Sequence[Any], first_row: int = 0) -> Batch:
     try:
         return Batch(Ragged.from_strings(rows))
     except (TypeError, UnicodeEncodeError):
+        rows = [None if is_missing(row) else row for row in rows]
         encoded = [encode_text(row, f"row {number}") for number, row in enumerate(rows, first_row)]
         return Batch(Ragged.from_bytes(encoded), np.array([row is None for row in rows]))
 
@@ -142,10 +155,10 @@ def with_nulls(rows: list[Any], nulls: Array | None) -> list[Any]:
 
 
 def from_lists(rows: "pa.Array") -> Ragged:
-    """A list array of numbers, none of them null."""
-    return Ragged.from_offsets(
-        np.from_dlpack(rows.values), np.from_dlpack(rows.offsets).astype(np.int64)
-    )
+    """Lists of numbers, in any of Arrow's layouts. A null row is empty; no number may be null."""
+    nulls, lengths = null_mask(rows), np.zeros(len(rows), np.int64)
+    lengths[... if nulls is None else ~nulls] = np.from_dlpack(rows.value_lengths().drop_null())
+    return Ragged.from_offsets(np.from_dlpack(rows.flatten()), offsets_of(lengths))
 
 
 def lists_to_python(rows: "pa.Array") -> list[Any]:

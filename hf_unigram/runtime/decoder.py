@@ -1,7 +1,8 @@
 """Ids to text. Lossless pipelines only join bytes; any other is left to tokenizers."""
 
 import contextlib
-from collections.abc import Iterable
+import operator
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -32,11 +33,11 @@ class Decoder:
                 ids = ids.tolist() if hasattr(ids, "tolist") else list(ids)
             joined = b"".join([self._bytes[number] for number in ids])
         except KeyError as error:
+            if hasattr(error.args[0], "__index__") and not isinstance(error.args[0], int):
+                return self.decode(_plain_ids(ids))
             raise self._unknown_id(error.args[0]) from None
         except TypeError:
-            raise UnigramError(
-                "decode takes one list of ids; use decode_batch for several"
-            ) from None
+            return self.decode(_plain_ids(ids))
         if self._prefix_space is not None:
             try:
                 return (joined.removeprefix(b" ") if self._prefix_space else joined).decode()
@@ -45,19 +46,24 @@ class Decoder:
         return str(self._vocabulary.backend.decode(ids, skip_special_tokens=self._skip))
 
     def decode_lists(self, rows: Iterable[Any]) -> list[str | None]:
-        return [None if row is None else self.decode(row) for row in rows]
+        from hf_unigram.base.arrow import is_missing
+
+        if isinstance(rows, Mapping) or hasattr(type(rows), "columns"):
+            raise UnigramError("decode_batch takes one column; pass it, as in rows['input_ids']")
+        return [None if is_missing(row) else self.decode(row) for row in rows]
 
     def decode_arrow(self, rows: "pa.Array | pa.ChunkedArray") -> "pa.Array":
         import pyarrow as pa
 
-        if not pa.types.is_integer(getattr(rows.type, "value_type", pa.null())):
-            raise UnigramError(f"decode_batch takes lists of integers, not {rows.type}")
+        from hf_unigram.base.arrow import is_list_type
+
         rows = rows.combine_chunks() if isinstance(rows, pa.ChunkedArray) else rows
-        if (
-            self._prefix_space is not None
-            and hasattr(rows, "offsets")
-            and not rows.values.null_count
-        ):
+        rows = rows.storage if isinstance(rows, pa.ExtensionArray) else rows
+        # Arrow gives the type null to the items of lists that are all empty.
+        items = rows.type.value_type if is_list_type(rows.type) else pa.string()
+        if not pa.types.is_integer(items) and items != pa.null():
+            raise UnigramError(f"decode_batch takes lists of integers, not {rows.type}")
+        if self._prefix_space is not None and items != pa.null() and not rows.values.null_count:
             with contextlib.suppress(pa.ArrowInvalid):
                 return self._join(rows)
         return pa.array(self.decode_lists(rows.to_pylist()), pa.large_string())
@@ -92,6 +98,16 @@ class Decoder:
             f"{number!r} is out of range: this tokenizer's ids run from 0 to "
             f"{len(self._bytes) - 1}{hint}"
         )
+
+
+def _plain_ids(ids: Any) -> list[int]:
+    """Python's integers for those of other libraries, such as 0-d tensors and Arrow scalars."""
+    try:
+        if not any(getattr(number, "ndim", 0) for number in ids):
+            return list(map(operator.index, ids))
+    except TypeError:
+        pass
+    raise UnigramError("decode takes one list of ids; use decode_batch for several")
 
 
 def _piece_bytes(piece: str) -> bytes:

@@ -9,8 +9,8 @@ from typing import IO
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from hf_unigram.base.columns import choose_arrow_column
 from hf_unigram.base.errors import UnigramError
-from hf_unigram.corpus.readers.columns import choose_arrow_column
 from hf_unigram.corpus.readers.text import BLOCK
 
 COUNTS_KEY = b"hf_unigram.word_counts"

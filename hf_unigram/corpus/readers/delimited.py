@@ -11,9 +11,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.csv
 
+from hf_unigram.base.columns import USUAL_NAMES, choose_column, fold
 from hf_unigram.base.errors import UnigramError
 from hf_unigram.base.options import ReadOptions
-from hf_unigram.corpus.readers.columns import USUAL_NAMES, choose_column, fold
 from hf_unigram.corpus.readers.text import count_lines, whole_lines, whole_records
 
 logger = logging.getLogger(__name__)

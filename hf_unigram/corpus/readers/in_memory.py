@@ -5,9 +5,9 @@ from typing import Any
 
 from hf_unigram.base import arrow
 from hf_unigram.base.arrow import Batch, is_instance
+from hf_unigram.base.columns import choose_arrow_column, choose_column, kind_of
 from hf_unigram.base.errors import WrongTypeError
 from hf_unigram.corpus.readers import text
-from hf_unigram.corpus.readers.columns import choose_arrow_column, choose_column, kind_of
 
 _ROW_COST = 16  # bytes, for a row's offsets
 _DATASETS = ("Dataset", "IterableDataset")

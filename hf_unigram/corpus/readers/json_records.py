@@ -12,8 +12,8 @@ import pyarrow.json
 
 from hf_unigram.base import arrow
 from hf_unigram.base.arrow import Batch
+from hf_unigram.base.columns import USUAL_NAMES, choose_column, fold, kind_of
 from hf_unigram.base.errors import UnigramError, check_text_size, encode_text
-from hf_unigram.corpus.readers.columns import USUAL_NAMES, choose_column, fold, kind_of
 from hf_unigram.corpus.readers.text import count_lines, whole_lines
 
 _SAMPLED_RECORDS = 100

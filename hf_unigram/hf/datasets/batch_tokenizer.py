@@ -9,11 +9,11 @@ import numpy as np
 import pyarrow as pa
 
 from hf_unigram.base import arrow
+from hf_unigram.base.columns import choose_arrow_column, choose_column
 from hf_unigram.base.errors import UnigramError
 from hf_unigram.base.jit import Array
 from hf_unigram.base.options import ThreadOptions, check_number
 from hf_unigram.base.version import __version__
-from hf_unigram.corpus.readers.columns import choose_arrow_column, choose_column
 from hf_unigram.formats.loading import load
 from hf_unigram.runtime.encoding import NO_TEMPLATE, Request, Truncation, as_batch, encode
 from hf_unigram.runtime.sampler import Sampler

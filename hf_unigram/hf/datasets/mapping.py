@@ -9,11 +9,11 @@ from typing import Any
 
 import datasets
 
+from hf_unigram.base.columns import choose_arrow_column
 from hf_unigram.base.errors import UnigramError, WrongTypeError
 from hf_unigram.base.options import check_names, check_number
 from hf_unigram.base.threads import available_cores
 from hf_unigram.base.version import __version__
-from hf_unigram.corpus.readers.columns import choose_arrow_column
 from hf_unigram.corpus.readers.in_memory import yields_arrow
 from hf_unigram.hf.datasets.batch_tokenizer import BatchTokenizer
 from hf_unigram.hf.datasets.packing import Packer
