@@ -234,7 +234,7 @@ class Capitals:
 def test_a_sampled_batch_has_the_offsets_of_its_own_draws(tokenizer_model, seed):
     tokenizer = tokenizer_model.to_transformers().enable_sampling(0.0, seed=seed)
     first, second = tokenizer(TEXTS, padding=True), tokenizer(TEXTS, padding=True)
-    assert first.input_ids != second.input_ids
+    assert (first.input_ids == second.input_ids) == bool(seed)
     for batch in (second, first):
         assert [encoding.ids for encoding in batch.encodings] == batch.input_ids
     if seed:

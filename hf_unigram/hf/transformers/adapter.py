@@ -59,7 +59,11 @@ class UnigramTokenizerFast(PreTrainedTokenizerFast):
     def enable_sampling(
         self, alpha: float = DEFAULT_ALPHA, nbest_size: int | None = None, seed: int | None = None
     ) -> Self:
-        """Draw each text's segmentation, as `UnigramModel.sample` does. This is never saved."""
+        """Draw each text's segmentation, as `UnigramModel.sample` does. This is never saved.
+
+        With a seed, an example always gets the same draw. Pass `row_numbers` to a call to tell
+        repeated examples apart, and set another seed for another epoch.
+        """
         self._sampling = Sampling(Sampler(alpha, nbest_size, seed))
         return self
 
@@ -105,7 +109,9 @@ class UnigramTokenizerFast(PreTrainedTokenizerFast):
         (model,) = train(Corpus(text_iterator), [check_vocab_size(vocab_size)], like, settings)
         return self.from_model(model)
 
-    def _encode_plus(self, text: Any, text_pair: Any = None, **settings: Any) -> Any:
+    def _encode_plus(
+        self, text: Any, text_pair: Any = None, *, row_numbers: Any = None, **settings: Any
+    ) -> Any:
         plain = text_pair is None and is_plain(self, text, settings)
         ready = plain and self._mirrors.ready_for(self._tokenizer, sum(map(len, text)))
         if not ready and self._sampling is None:
@@ -113,14 +119,16 @@ class UnigramTokenizerFast(PreTrainedTokenizerFast):
         if settings.get("split_special_tokens") is None:
             settings["split_special_tokens"] = self.split_special_tokens
         mirror = self._mirrors.of(self._tokenizer, bool(settings["split_special_tokens"]))
+        sampling = self._sampling and self._sampling.for_call(row_numbers)
         if plain:
-            return self._encode_plain(mirror, list(text), settings)
-        return copy.copy(self)._encode_fully(mirror, self._sampling, text, text_pair, settings)
+            return self._encode_plain(mirror, sampling, list(text), settings)
+        return copy.copy(self)._encode_fully(mirror, sampling, text, text_pair, settings)
 
-    def _encode_plain(self, mirror: Mirror, texts: list[str], settings: dict[str, Any]) -> Any:
+    def _encode_plain(
+        self, mirror: Mirror, sampling: Sampling | None, texts: list[str], settings: dict[str, Any]
+    ) -> Any:
         # As after a stock call, no earlier call's settings are left on the backend.
         self.set_truncation_and_padding(stride=0, **{name: settings.get(name) for name in _SHAPING})
-        sampling = self._sampling and self._sampling.set_aside(len(texts))
         fields = encode_plain(self, mirror, texts, sampling, settings)
         self._eventual_warn_about_too_long_sequence(
             max(fields["input_ids"], key=len),

@@ -51,11 +51,11 @@ def encode_plain(
     stop = start + probe.special_tokens_mask.count(0)
     asked, _ = tokenizer._convert_encoding(probe, **{name: settings.get(name) for name in _FIELDS})
 
-    sampler, first = (sampling.sampler, sampling.texts_drawn) if sampling else (None, 0)
+    sampler, rows = (sampling.sampler, sampling.numbers(len(texts))) if sampling else (None, 0)
     template, limit = (probe.ids[:start], probe.ids[stop:]), _limit(settings)
     truncation = None if limit is None else Truncation(limit, tokenizer.truncation_side == "left")
     request = Request(template, sampler, _threads(), truncation)
-    ids = encode(mirror.encoder, as_batch(texts), request, first).ids
+    ids = encode(mirror.encoder, as_batch(texts), request, rows).ids
     lengths = (ids.lengths - sum(map(len, template))).tolist()
 
     fields: dict[str, Any] = {}

@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 from tokenizers import Encoding, Tokenizer
 
+from hf_unigram.base.errors import UnigramError
 from hf_unigram.base.jit import Array
-from hf_unigram.base.ragged import offsets_of
+from hf_unigram.base.ragged import Ragged, offsets_of, ranges
+from hf_unigram.base.table import hash_words
 from hf_unigram.hf.transformers.mirror import Mirror
 from hf_unigram.runtime.encoding import as_batch
 from hf_unigram.runtime.sampler import Sampler
@@ -18,31 +20,55 @@ from hf_unigram.runtime.sampler import Sampler
 
 @dataclasses.dataclass
 class Sampling:
-    """A tokenizer's sampling state. With a seed, its n-th text always gets the same draw."""
+    """A tokenizer's sampling settings, or those of one call.
+
+    A seeded draw depends on the example and on its row number, if the caller gives that. It must
+    not depend on earlier calls, since those differ with the batch size and the number of processes.
+    """
 
     sampler: Sampler
-    texts_drawn: int = 0
+    row_numbers: Any = None
 
     def __getstate__(self) -> dict[str, Any]:
         # datasets caches by the pickle, and unseeded draws must not come from its cache.
         return vars(self) | {"_salt": os.urandom(8) if self.sampler.seed is None else None}
 
-    def numbers(self, texts: int) -> Array:
-        self.texts_drawn += texts
-        return np.arange(self.texts_drawn - texts, self.texts_drawn)
+    def for_call(self, row_numbers: Any) -> "Sampling":
+        """Always seeded, so that the same draws can be made again for offsets."""
+        if self.sampler.seed is None:
+            return Sampling(dataclasses.replace(self.sampler, seed=secrets.randbits(64)))
+        return Sampling(self.sampler, np.array(0 if row_numbers is None else row_numbers))
 
-    def set_aside(self, texts: int) -> "Sampling":
-        """The draws of the next texts, seeded, so that they can be made again for offsets."""
-        seed = secrets.randbits(64) if self.sampler.seed is None else self.sampler.seed
-        return Sampling(dataclasses.replace(self.sampler, seed=seed), int(self.numbers(texts)[0]))
+    def numbers(self, examples: int) -> Array:
+        if self.row_numbers is None:
+            return np.arange(examples)
+        if self.row_numbers.dtype.kind not in "iu" or self.row_numbers.shape not in [
+            (),
+            (examples,),
+        ]:
+            raise UnigramError(f"row_numbers must hold a whole number for each of {examples} texts")
+        return np.broadcast_to(self.row_numbers, examples).astype(np.uint64)
 
-    def encode(
-        self, mirror: Mirror, inputs: list[Any], types: list[int], in_words: bool
-    ) -> list[Encoding]:
-        """`inputs` are texts or, if `in_words`, lists of words. `types` are their type ids."""
+    def _text_numbers(self, texts: Ragged, sizes: Array) -> Array:
+        """A number for each text, where example i is the next `sizes[i]` texts.
+
+        A word, or one side of a pair, is drawn anew in each example and at each place in it.
+        """
+        bounds = offsets_of(sizes)
+        sums = np.append(np.uint64(0), hash_words(texts, 0)).cumsum()
+        context = np.where(sizes > 1, np.diff(sums[bounds]), np.uint64(0))
+        numbers = np.repeat(self.numbers(len(sizes)).astype(np.uint64) + context, sizes)
+        return numbers + (ranges(np.zeros_like(sizes), sizes).astype(np.uint64) << np.uint64(40))
+
+    def encode(self, mirror: Mirror, examples: list[Any], in_words: bool) -> list[Encoding]:
+        """Each side of each example. A side is a text or, if `in_words`, a list of words."""
+        inputs = [side for example in examples for side in example]
+        types = [kind for example in examples for kind in range(len(example))]
         groups = inputs if in_words else [[text] for text in inputs]
         texts = as_batch([text for group in groups for text in group]).texts
-        words, path, rows = self.sampler.draw(mirror.encoder, texts, self.numbers(len(texts)))
+        sizes = [sum(map(len, example)) if in_words else len(example) for example in examples]
+        numbers = self._text_numbers(texts, np.array(sizes, np.int64))
+        words, path, rows = self.sampler.draw(mirror.encoder, texts, numbers)
         spans = np.empty((4 * len(path), 2), np.int64)
         ids = mirror.encoder.path_to_ids.spell(words, path, spans)
         # Count positions without the ENDs, as the locator does.
@@ -99,9 +125,7 @@ class SamplingBackend:
             return [item] if isinstance(first, str) or not len(item) else item
 
         rows = list(map(sides, inputs))
-        flat = [side for row in rows for side in row]
-        types = [kind for row in rows for kind in range(len(row))]
-        drawn = iter(self._sampling.encode(self._mirror, flat, types, is_pretokenized))
+        drawn = iter(self._sampling.encode(self._mirror, rows, is_pretokenized))
         encodings = [
             self._backend.post_process(
                 next(drawn), next(drawn) if row[1:] else None, add_special_tokens
