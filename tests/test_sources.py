@@ -202,7 +202,7 @@ def test_an_overlong_line_is_counted_in_parts(read):
         ("a.txt", JSONL, "--format jsonl"),
         ("a.txt", "<!DOCTYPE html><p>a", "markup"),
         ("a.xml", "<a/>", "markup"),
-        ("a.tar.gz", b"", "unpack"),
+        ("a.tar.gz", gzip.compress(b"", mtime=0), "unpack"),
         ("a.gz", gzip.compress(PLAIN.encode(), mtime=0)[:-9], "cut short"),
         ("a.xz", lzma.compress(PLAIN.encode())[:-9], "cut short"),
         ("a.zst", zstd(PLAIN.encode())[:-9], "cut short"),

@@ -11,7 +11,8 @@ from hf_unigram.base.errors import MAX_NBEST, UnigramError
 from hf_unigram.base.options import ReadOptions, check_number
 from hf_unigram.base.ragged import Ragged
 from hf_unigram.corpus.readers import sources
-from hf_unigram.corpus.readers.files import STDIN, File, find_files
+from hf_unigram.corpus.readers.files import STDIN, File
+from hf_unigram.corpus.readers.finding import find_files
 from hf_unigram.model import UnigramModel
 from hf_unigram.runtime.bundle import Bundle
 from hf_unigram.runtime.encoding import Encoded, Request, encode

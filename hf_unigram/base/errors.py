@@ -1,6 +1,9 @@
 """What we raise and warn, and the limits past which we refuse."""
 
 import warnings
+from typing import NoReturn
+
+from hf_unigram.base.redaction import redact
 
 MAX_PIECE_LENGTH = 64
 MAX_VOCAB_SIZE = 2_000_000
@@ -31,9 +34,17 @@ def warn(message: str) -> None:
     warnings.warn(message, UnigramWarning, stacklevel=3)
 
 
-def first_line(error: BaseException) -> str:
-    """Another library's message, short enough to quote."""
-    return next(iter(str(error).strip().splitlines()), type(error).__name__)[:200]
+def first_line(error: BaseException, url: str = "") -> str:
+    """Another library's message, short enough to quote, with no URL's secrets and none of `url`."""
+    return next(iter(redact(str(error), url).strip().splitlines()), type(error).__name__)[:200]
+
+
+def raise_alone(error: Exception) -> NoReturn:
+    """`raise ... from None` hides the error being handled, but keeps it, with any secret in it."""
+    try:
+        raise error from None
+    finally:
+        error.__context__ = None
 
 
 def check_text_size(size: int, where: str) -> None:

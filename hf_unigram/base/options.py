@@ -102,9 +102,11 @@ class ThreadOptions(Options):
 @dataclass(kw_only=True)
 class ReadOptions(Options):
     column: str | None = option(None, "The column or JSON key that holds the text.")
-    sample_by: Literal["line", "paragraph", "document"] = option(
-        "line", "What one text is in a text file; document keeps newlines and indentation."
+    sample_by: Literal["auto", "line", "paragraph", "document"] = option(
+        "auto", "What one text is in a text file; by default a line, or all of a source file."
     )
+    include: Strings = option((), "Read only the files that match this glob; repeat for more.")
+    exclude: Strings = option((), "Leave out the files and folders that match this glob.")
     encoding: str = option("utf-8", "The files' character encoding.")
     format: Format = option("auto", "The files' format; by default, told by their extensions.")
     quoting: Literal["double", "none"] = option("double", "How CSV and TSV cells are quoted.")
@@ -113,6 +115,9 @@ class ReadOptions(Options):
     split: str = option("train", "The split to read, of a dataset that has several.")
 
     def __post_init__(self) -> None:
+        self.include, self.exclude = (
+            [globs] if isinstance(globs, str) else globs for globs in (self.include, self.exclude)
+        )
         super().__post_init__()
         try:
             "".encode(self.encoding)

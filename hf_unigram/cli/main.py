@@ -9,6 +9,7 @@ from importlib import import_module
 import click
 
 from hf_unigram.base.errors import UnigramError
+from hf_unigram.base.redaction import redact
 from hf_unigram.base.version import __version__
 from hf_unigram.cli.display import fail
 
@@ -68,7 +69,7 @@ def run(arguments: list[str]) -> int:
     except KeyboardInterrupt:
         return 130
     except click.ClickException as error:
-        return fail(f"{error.format_message()} See --help.", 2)
+        return fail(f"{redact(error.format_message())} See --help.", 2)
     except (UnigramError, OSError) as error:
         return fail(str(error))
     except MemoryError:

@@ -10,6 +10,7 @@ import click
 
 from hf_unigram.base.errors import UnigramError
 from hf_unigram.base.options import Options, ReadOptions, Strings, value_type
+from hf_unigram.base.redaction import redact
 from hf_unigram.cli.display import reporting
 
 Command = Callable[..., None]
@@ -19,8 +20,8 @@ def _pairs(_: object, flag: click.Parameter, items: tuple[str, ...]) -> dict[str
     found: dict[str, list[str]] = {}
     for item in items:
         name, _, value = item.partition("=")
-        if not name or not value:
-            raise UnigramError(f"{flag.opts[0]} takes NAME=VALUE, not {item!r}")
+        if not name or not value or "://" in name:  # a bare URL has an = in its query
+            raise UnigramError(f"{flag.opts[0]} takes NAME=VALUE, not {redact(item)!r}")
         found.setdefault(name, []).append(value)
     return found
 
@@ -92,11 +93,13 @@ def command(options: type[Options] = Options) -> Callable[[Command], click.Comma
 def _spare_inputs(given: dict[str, Any]) -> None:
     written = given.get("output") or given.get("html")
     if written and written.is_file():
-        from hf_unigram.corpus.readers.files import check_not_among
+        from hf_unigram.corpus.readers.finding import check_not_among
 
         named = (path for paths in (given.get("sources") or {}).values() for path in paths)
         single = filter(None, map(given.get, ("fit", "morphemes")))
-        reading = ReadOptions(split=given.get("split", ReadOptions.split))
+        reading = ReadOptions(
+            **{k: given[k] for k in ("split", "include", "exclude") if k in given}
+        )
         check_not_among(written, [*(given.get("files") or ()), *named, *single], reading)
 
 
@@ -106,7 +109,7 @@ def _flags(field: dataclasses.Field[Any]) -> Iterator[click.Option]:
         "--" + field.name.replace("_", "-"),
         field.metadata["help"],
     )
-    repeated = [flag.removesuffix("s"), flag, field.name]
+    repeated = list(dict.fromkeys([flag.removesuffix("s"), flag, field.name]))
     if kind is Strings:
         yield click.Option(repeated, multiple=True, help=help)
         yield click.Option(

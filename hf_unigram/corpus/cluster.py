@@ -39,6 +39,7 @@ class LineRange:
     stop: int
 
     def read(self, options: CountOptions) -> Iterator[Batch]:
+        options = self.file.settle(options)
         if self.start:  # only the start of a file can give its format away
             options = dataclasses.replace(options, format="text")
         with self.file.open(seekable=True) as stream:
@@ -137,9 +138,10 @@ def _shards(parts: list[Any], options: CountOptions) -> Iterator[Any]:
             and part.location != STDIN
             and (part.remote or os.path.isfile(part.location))
         ):
-            file = part if part.remote else File(os.path.abspath(part.location))
+            absolute = part.location if part.remote else os.path.abspath(part.location)
+            file = dataclasses.replace(part, location=absolute)
             size = file.size or 0
-            by_line = (file.format(options), options.sample_by, options.encoding)
+            by_line = (file.format(options), file.settle(options).sample_by, options.encoding)
             if size > SHARD_BYTES and by_line == ("text", "line", "utf-8"):
                 step = max(SHARD_BYTES, size // _MOST_RANGES)
                 yield from (LineRange(file, at, at + step) for at in range(0, size, step))

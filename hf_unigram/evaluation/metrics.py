@@ -118,9 +118,12 @@ def _groups(data: Any, files: Any, sources: Any, options: ReadOptions) -> dict[s
         if data is not None or files:
             raise UnigramError("give all of the text as named sources, or none of it")
         return {name: corpus.resolve_named(source, options) for name, source in sources.items()}
-    parts = corpus.resolve(data, files, options)
-    names = _short_names([str(part) if isinstance(part, File) else "text" for part in parts])
-    return {name: [part] for name, part in zip(names, parts, strict=True)}
+    groups: dict[object, list[Any]] = {}
+    for number, part in enumerate(corpus.resolve(data, files, options)):
+        groups.setdefault((isinstance(part, File) and part.repository) or number, []).append(part)
+    firsts = (parts[0] for parts in groups.values())
+    names = [part.repository or str(part) if isinstance(part, File) else "text" for part in firsts]
+    return dict(zip(_short_names(names), groups.values(), strict=True))
 
 
 def _first_texts(source: Any, options: ReadOptions) -> list[str]:

@@ -10,9 +10,11 @@ from hf_unigram.base.arrow import Batch, is_instance
 from hf_unigram.base.errors import UnigramError, WrongTypeError
 from hf_unigram.base.options import ReadOptions
 from hf_unigram.corpus.readers import text
-from hf_unigram.corpus.readers.files import File, check_split, find_files
+from hf_unigram.corpus.readers.files import File
+from hf_unigram.corpus.readers.finding import find_files
 from hf_unigram.corpus.readers.hub_dataset import HubDataset
 from hf_unigram.corpus.readers.in_memory import read_arrow, read_collection
+from hf_unigram.corpus.readers.listing import check_split
 
 _DATASET_DICTS = ("DatasetDict", "IterableDatasetDict")
 
@@ -58,7 +60,7 @@ def read_lines(path: Any, encoding: str) -> list[str]:
 def read(part: Any, options: ReadOptions, *, divisible: bool = False) -> Iterator[Batch]:
     """If `divisible`, a very long text in a text file may come as several."""
     if isinstance(part, File):
-        return _read_file(part, options, divisible)
+        return _read_file(part, part.settle(options), divisible)
     if isinstance(part, HubDataset):
         return part.read()
     return read_collection(part, options.column)
