@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from hf_unigram.base.threads import importing
 from hf_unigram.base.version import __version__ as __version__
 
 if TYPE_CHECKING:
@@ -63,7 +64,8 @@ if not TYPE_CHECKING:
     def __getattr__(name):
         if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        with importing:
+            return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
 
     def __dir__():
         return __all__

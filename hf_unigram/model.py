@@ -14,6 +14,7 @@ from hf_unigram.base.errors import (
     encode_text,
 )
 from hf_unigram.base.options import DEFAULT_ALPHA, PipelineOptions, ThreadOptions, check_number
+from hf_unigram.base.threads import importing
 from hf_unigram.runtime.bundle import Bundle
 from hf_unigram.text.presets import LOOKS_LIKE_BYTE, blank_tokenizer
 from hf_unigram.text.vocabulary import Vocabulary
@@ -180,7 +181,8 @@ class UnigramModel(Bundle):
 
     def to_transformers(self, **settings: Any) -> "UnigramTokenizerFast":
         """A `PreTrainedTokenizerFast` that can also sample. `settings` go to its constructor."""
-        from hf_unigram.hf.transformers.adapter import UnigramTokenizerFast
+        with importing:
+            from hf_unigram.hf.transformers.adapter import UnigramTokenizerFast
 
         return UnigramTokenizerFast.from_model(self, **settings)
 

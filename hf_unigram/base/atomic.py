@@ -2,14 +2,12 @@
 
 import errno
 import os
-import shutil
-import sys
-import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 from hf_unigram.base.errors import UnigramError
+from hf_unigram.base.staging import locked, new_stage, probe
 
 StrPath = str | os.PathLike[str]
 
@@ -19,43 +17,50 @@ def check_writable(path: StrPath, *, folder: bool) -> None:
     _check_replaceable(path, folder=folder)
     target = Path(path).absolute()
     try:
-        tempfile.TemporaryFile(dir=_nearest(target if folder else target.parent)).close()
+        probe(_nearest(target if folder else target.parent))
     except OSError as error:
         reason = error.strerror
         raise UnigramError(f"cannot write to {path}: {reason}; choose another output") from None
 
 
 @contextmanager
-def staged_folder(path: StrPath) -> Iterator[Path]:
-    """Yields an empty folder. If all goes well its files move into `path`, beside any others."""
+def staged_folder(path: StrPath, renames: Iterable[tuple[Path, Path]] = ()) -> Iterator[Path]:
+    """Yields an empty folder. If all goes well its files move into `path`, beside any others.
+
+    `renames` moves files that are there already, as part of the same step.
+    """
     check_writable(path, folder=True)
     target = Path(path).absolute()
-    home = _nearest(target)
-    stage = home / f".hf-unigram-{os.urandom(8).hex()}"
-    stage.mkdir()
     try:
-        yield stage
-        for file in stage.iterdir():
-            _check_replaceable(target / file.name, folder=False)
-            with file.open("rb+") as written:
-                os.fsync(written.fileno())
-        target.parent.mkdir(parents=True, exist_ok=True)
-        if not target.exists():
-            try:
-                stage.rename(target)
-                return
-            except OSError:
-                if not target.is_dir():  # else another run has just made it
-                    raise
-        with _locked(target):
-            for file in sorted(stage.iterdir()):
-                file.replace(target / file.name)
+        with new_stage(_nearest(target)) as stage:
+            yield stage
+            _publish(stage, target, renames)
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise OSError(error.errno, f"No room to write in {path}; free some space") from None
         raise
-    finally:
-        shutil.rmtree(stage, ignore_errors=True)
+
+
+def _publish(stage: Path, target: Path, renames: Iterable[tuple[Path, Path]]) -> None:
+    files = sorted(file for file in stage.rglob("*") if file.is_file())
+    moves = [(file, target / file.relative_to(stage)) for file in files]
+    for file, place in moves:
+        _check_replaceable(place.parent, folder=True)
+        _check_replaceable(place, folder=False)
+        with file.open("rb+") as written:
+            os.fsync(written.fileno())
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if not target.exists():
+        try:
+            stage.rename(target)
+            return
+        except OSError:
+            if not target.is_dir():  # else another run has just made it
+                raise
+    with locked(target):
+        for file, place in (*renames, *moves):
+            place.parent.mkdir(parents=True, exist_ok=True)
+            file.replace(place)
 
 
 @contextmanager
@@ -71,6 +76,7 @@ def staged_file(path: StrPath) -> Iterator[Path]:
 
 def write_files(folder: Path, files: Mapping[str, str]) -> None:
     for name, text in files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_bytes(text.encode())
 
 
@@ -84,20 +90,3 @@ def _check_replaceable(path: StrPath, *, folder: bool) -> None:
 
 def _nearest(path: Path) -> Path:
     return next(place for place in (path, *path.parents) if place.exists())
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    """Keeps two runs' files from mixing, where the system can lock a folder."""
-    if sys.platform == "win32":
-        yield
-        return
-    import fcntl
-
-    handle = os.open(folder, os.O_RDONLY)
-    try:
-        with suppress(OSError):  # some network file systems cannot
-            fcntl.flock(handle, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(handle)

@@ -10,6 +10,9 @@ from typing import TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _worker = threading.local()
+# Held while we import a large library on first use. Two threads that enter a package with import
+# circles, or one that replaces itself as transformers does, can be handed a half-made module.
+importing = threading.RLock()
 
 
 def available_cores() -> int:

@@ -3,6 +3,7 @@
 import gc
 import io
 import os
+import signal
 import sys
 from importlib import import_module
 
@@ -66,8 +67,8 @@ def run(arguments: list[str]) -> int:
     except BrokenPipeError:  # as after `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
-    except KeyboardInterrupt:
-        return 130
+    except KeyboardInterrupt as stop:
+        return 128 + int(stop.args[0] if stop.args else signal.SIGINT)
     except click.ClickException as error:
         return fail(f"{redact(error.format_message())} See --help.", 2)
     except (UnigramError, OSError) as error:
@@ -77,7 +78,15 @@ def run(arguments: list[str]) -> int:
     return 0
 
 
+def _interrupt(number: int, _: object) -> None:
+    """Unwind as Ctrl-C does, which removes whatever is half written."""
+    raise KeyboardInterrupt(number)
+
+
 def main() -> None:
+    for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+        if signal.getsignal(number) == signal.SIG_DFL:  # nohup has SIGHUP ignored
+            signal.signal(number, _interrupt)
     # Our garbage is arrays, which need no collector. Left alone, it would walk Numba's modules
     # many times over while they load, and once more at exit.
     gc.set_threshold(1_000_000)
