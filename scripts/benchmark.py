@@ -13,6 +13,7 @@ from suites.bench import SIZES, Bench
 from suites.tables import write_row
 
 SUITES = ["training", "startup", "quality", "encoding", "scale", "formats", "editing", "interfaces"]
+SUITES += ["phrase_peers", "phrases", "phrase_speed", "language_model"]
 
 
 def main() -> None:
@@ -21,6 +22,9 @@ def main() -> None:
     parser.add_argument("--suite", nargs="+", choices=SUITES, default=SUITES)
     parser.add_argument("--corpus", nargs="+", help=f"by default {', '.join(SIZES)}")
     parser.add_argument("--peer", nargs="+", help="by default, all")
+    parser.add_argument(
+        "--size", nargs="+", type=int, help="for the phrase suites; by default, all"
+    )
     parser.add_argument("--cap", type=float, default=600, help="seconds that a peer may train")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--work", type=Path, help="keep trained tokenizers here, for reuse")
@@ -33,7 +37,14 @@ def main() -> None:
         work = given.work or Path(scratch)
         work.mkdir(parents=True, exist_ok=True)
         bench = Bench(
-            given.data, work, given.threads, given.cap, given.corpus, given.peer, given.peer_python
+            given.data,
+            work,
+            given.threads,
+            given.cap,
+            given.corpus,
+            given.peer,
+            given.peer_python,
+            given.size,
         )
         for suite in given.suite:
             for row in import_module(f"suites.{suite}").run(bench):

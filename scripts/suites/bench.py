@@ -1,5 +1,7 @@
 """What the suites share: the corpora, and ways to time a process or a call."""
 
+import hashlib
+import json
 import math
 import sys
 import time
@@ -7,6 +9,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+import hf_unigram
+from hf_unigram.base.atomic import staged_file
 from hf_unigram.evaluation.measure import Measured, measure
 from hf_unigram.evaluation.peers import PeerJob
 
@@ -36,6 +40,7 @@ class Bench:
     only_corpora: list[str] | None
     only_peers: list[str] | None
     peer_python: str | None
+    only_sizes: list[int] | None = None
 
     def corpora(self, among: Iterable[str] = SIZES) -> list[str]:
         return [name for name in among if name in (self.only_corpora or [name])]
@@ -43,9 +48,12 @@ class Bench:
     def peers(self, among: Iterable[str] = PEERS) -> list[str]:
         return [name for name in among if name in (self.only_peers or [name])]
 
+    def sizes(self, among: Iterable[int]) -> list[int]:
+        return [size for size in among if size in (self.only_sizes or [size])]
+
     def train_file(self, corpus: str) -> Path:
         """`NAME-1mb` is evenly spaced lines of NAME; `prose` is en, 20 times over."""
-        given, made = (folder / f"{corpus}.train.txt" for folder in (self.data, self.work))
+        given, made = (folder / _file_name(corpus, "train") for folder in (self.data, self.work))
         if given.exists():
             return given
         if not made.exists() and corpus == "prose":
@@ -56,20 +64,41 @@ class Bench:
         return made
 
     def test_file(self, corpus: str) -> Path:
-        return self.data / f"{corpus.removesuffix('-1mb')}.test.txt"
+        return self.data / _file_name(corpus.removesuffix("-1mb"), "test")
 
     def head(self, corpus: str, size: int) -> list[str]:
-        """The training lines within the first `size` bytes."""
-        with self.train_file(corpus).open("rb") as file:
-            return file.read(size).rpartition(b"\n")[0].decode().split("\n")
+        """The training texts within the file's first `size` bytes."""
+        path = self.train_file(corpus)
+        with path.open("rb") as file:
+            lines = file.read(size).rpartition(b"\n")[0].decode().split("\n")
+        return [json.loads(line)["text"] for line in lines] if path.suffix == ".jsonl" else lines
 
     def peer_job(self, peer: str, corpus: str, size: int) -> PeerJob:
-        name, boundaries = PEERS[peer]
+        return self.job(*PEERS[peer], corpus, size)
+
+    def job(self, name: str, boundaries: str, corpus: str, size: int) -> PeerJob:
         folder = self.work / f"{corpus}-{size}-{name}-{boundaries}"
-        runs = corpus.startswith(("code", "large", "unseen", "de", "ru", "zh"))
+        runs = corpus.startswith(("code", "files", "large", "unseen", "de", "ru", "zh"))
         return PeerJob(
             name, str(self.train_file(corpus)), str(folder), size, self.threads, boundaries, runs
         )
+
+    def ours(self, corpus: str, size: int, **options: object) -> Path:
+        """A fresh tokenizer.json, with the prefix space that the peers add."""
+        model = hf_unigram.train(
+            files=self.train_file(corpus),
+            vocab_size=size,
+            prefix_space=True,
+            threads=self.threads,
+            **options,
+        )
+        name = "-".join(map(str, [corpus, size, "ours", *options.values()]))
+        return model.save_pretrained(self.work / name) / "tokenizer.json"
+
+    def remembered(self, tokenizer: Path, settings: object, compute: Callable[[], dict]) -> dict:
+        """A result kept in the work folder, for as long as the tokenizer and settings stay."""
+        digest = hashlib.sha256(tokenizer.read_bytes() + repr(settings).encode()).hexdigest()
+        return json.loads(kept(self.work / "results" / f"{digest}.json", compute).read_bytes())
 
     def process(self, command: list[object], repeats: int = 3) -> Measured:
         """The run with the median time."""
@@ -82,6 +111,19 @@ class Bench:
     def train(self, file: object, size: int, *flags: object, repeats: int = 3) -> Measured:
         options = ["--vocab-size", size, "--threads", self.threads, "--output", self.work / "ours"]
         return self.process([*COMMAND, "train", file, *options, *flags], repeats)
+
+
+def _file_name(corpus: str, split: str) -> str:
+    return f"{corpus}.{split}.{'jsonl' if corpus == 'files' else 'txt'}"
+
+
+def kept(path: Path, compute: Callable[[], dict]) -> Path:
+    """A JSON file, which is computed only if it is missing."""
+    if not path.exists():
+        text = json.dumps(compute())
+        with staged_file(path) as staged:
+            staged.write_text(text, "utf-8")
+    return path
 
 
 def seconds(call: Callable[[], object], repeats: int = 3) -> float:

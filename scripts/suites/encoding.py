@@ -5,6 +5,7 @@ import subprocess
 import timeit
 import zlib
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import datasets
@@ -26,29 +27,38 @@ def run(bench: Bench) -> Iterator[Row]:
     for corpus in bench.corpora():
         model = hf_unigram.train(files=bench.train_file(corpus), vocab_size=SIZES[corpus])
         folder = model.save_pretrained(bench.work / f"{corpus}-encoding")
-        # SentencePiece does not read special tokens out of text, so its ids would differ there.
-        specials = [token["content"] for token in model.vocabulary.added]
-        texts = [
-            text
-            for text in bench.head(corpus, _BYTES)
-            if not any(token in text for token in specials)
-        ]
-        yield from _batches(bench, corpus, model, folder, texts)
+        texts = plain_texts(bench, corpus, model)
+        yield batch_row(bench, "encoding", corpus, model, folder, texts)
+        yield from _sampling_and_datasets(bench, corpus, model, folder, texts)
         if corpus == "en":
             yield from _one_sentence(model)
 
 
-def _batches(bench: Bench, corpus: str, model, folder: Path, texts: list[str]) -> Iterator[Row]:
-    array, threads = pa.array(texts), bench.threads
-    megabytes = len("".join(texts).encode()) / 1e6
-    twin = str(hf_unigram.convert(model, folder / "twin.model"))
-    processor = SentencePieceProcessor(model_file=twin, num_threads=threads)
+def plain_texts(bench: Bench, corpus: str, model) -> list[str]:
+    """SentencePiece does not read special tokens out of text, so its ids would differ there."""
+    specials = [token["content"] for token in model.vocabulary.added]
+    texts = bench.head(corpus, _BYTES)
+    return [text for text in texts if not any(token in text for token in specials)]
+
+
+def _twin(bench: Bench, model, folder: Path) -> SentencePieceProcessor:
+    path = hf_unigram.convert(model, folder / "twin.model")
+    return SentencePieceProcessor(model_file=str(path), num_threads=bench.threads)
+
+
+def _megabytes(texts: list[str]) -> float:
+    return len("".join(texts).encode()) / 1e6
+
+
+def _rate(megabytes: float, call, repeats: int = 5) -> float:
+    return megabytes / seconds(call, repeats)
+
+
+def batch_row(bench: Bench, table: str, corpus: str, model, folder: Path, texts: list[str]) -> Row:
+    array, threads, megabytes = pa.array(texts), bench.threads, _megabytes(texts)
+    processor, rate = _twin(bench, model, folder), partial(_rate, megabytes)
     if processor.encode(texts) != model.encode_batch(texts):
         raise SystemExit(f"SentencePiece gives other ids on {corpus}")
-
-    def rate(call, repeats: int = 5) -> float:
-        return megabytes / seconds(call, repeats)
-
     checksum = zlib.crc32(np.asarray(model.encode_batch(array).values))
     peers = {"SentencePiece": rate(lambda: processor.encode(texts))}
     cells = dict.fromkeys(("tokenizers 1.0", "tokie"), "-")
@@ -65,10 +75,14 @@ def _batches(bench: Bench, corpus: str, model, folder: Path, texts: list[str]) -
     shown = {name: f"{value:.0f}" for name, value in (values | peers).items()}
     columns = [*values, "SentencePiece", *cells]
     ratio = {"Arrow / fastest peer": f"{ours / max(peers.values()):.1f}"}
-    yield Row(
-        "encoding", {"Corpus": corpus}, {name: (cells | shown)[name] for name in columns} | ratio
-    )
+    return Row(table, {"Corpus": corpus}, {name: (cells | shown)[name] for name in columns} | ratio)
 
+
+def _sampling_and_datasets(
+    bench: Bench, corpus: str, model, folder: Path, texts: list[str]
+) -> Iterator[Row]:
+    array, threads = pa.array(texts), bench.threads
+    processor, rate = _twin(bench, model, folder), partial(_rate, _megabytes(texts))
     ours = rate(lambda: model.sample_batch(texts, alpha=0.1, threads=threads))
     theirs = rate(
         lambda: processor.encode(texts, enable_sampling=True, alpha=0.1, nbest_size=-1), 1

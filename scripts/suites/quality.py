@@ -57,12 +57,13 @@ def _compare(bench: Bench, peer: str, corpus: str, size: int) -> dict[str, str]:
     )
     ours, theirs = report.overall.values()
     return {
-        label: _cell(name, ours[name], theirs[name]) if name in ours else "-"
+        label: compared(name, ours[name], theirs[name]) if name in ours else "-"
         for label, name in _COLUMNS.items()
     }
 
 
-def _cell(name: str, ours: float, theirs: float) -> str:
+def compared(name: str, ours: float, theirs: float) -> str:
+    """Our figure and its distance from theirs, in bold if it is a loss."""
     text = f"{ours:.3f} ({ours / theirs - 1:+.2%})"
     lost = ours > theirs if "bits" in name else ours < theirs
     return f"**{text}**" if lost else text
