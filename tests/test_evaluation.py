@@ -30,7 +30,7 @@ def test_metrics_by_hand():
 def test_losing_text_does_not_win(model, t5):
     report = evaluate([model, t5], ["語彙を学ぶ道具です"] * 2)
     ours, lossy = next(cells for metric, cells in report.rows() if metric.label == "Bytes a token")
-    assert lossy.share > ours.share and (ours.best, lossy.best) == (True, False)
+    assert float(lossy.text) > float(ours.text) and (ours.best, lossy.best) == (True, False)
 
 
 def test_language_models_are_distributions():

@@ -68,3 +68,8 @@ def encode_text(text: object, where: str) -> bytes:
             f"{where} holds the lone surrogate {text[error.start]!r}, which is not text; "
             "remove it, or decode the source properly"
         ) from None
+
+
+def printable(text: str) -> str:
+    """Control characters, which a terminal would obey and a page would hide, as escapes."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

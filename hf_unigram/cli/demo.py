@@ -7,8 +7,9 @@ from pathlib import Path
 
 import hf_unigram
 from hf_unigram.base.atomic import check_writable
+from hf_unigram.base.errors import printable
 from hf_unigram.cli import parameters
-from hf_unigram.cli.display import console, logger, printable
+from hf_unigram.cli.display import console, logger
 from hf_unigram.cli.explain import coloured
 from hf_unigram.cli.training import summarise
 

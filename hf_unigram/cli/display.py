@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from hf_unigram.base.errors import UnigramWarning
+from hf_unigram.base.errors import UnigramWarning, printable
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -16,11 +16,6 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger("hf_unigram")
 _SECONDS_BETWEEN_LINES = 5.0
-
-
-def printable(text: str) -> str:
-    """Control characters, which a terminal would obey, as escapes."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def console() -> "Console":

@@ -9,10 +9,9 @@ import click
 
 import hf_unigram
 from hf_unigram.base.atomic import staged_file
-from hf_unigram.base.errors import UnigramError
+from hf_unigram.base.errors import UnigramError, printable
 from hf_unigram.base.options import EncodeOptions
 from hf_unigram.cli import parameters
-from hf_unigram.cli.display import printable
 
 _output = parameters.output("A file in place of standard output.", required=False)
 

@@ -10,14 +10,18 @@ from hf_unigram.base.atomic import check_writable
 from hf_unigram.base.errors import UnigramError
 from hf_unigram.base.options import DEFAULT_VOCAB_SIZE, CrosscheckOptions, ReadOptions
 from hf_unigram.cli import parameters
-from hf_unigram.cli.display import console, logger, printable
+from hf_unigram.cli.display import console, logger
+from hf_unigram.cli.tables import print_table
 
 if TYPE_CHECKING:
-    from hf_unigram.evaluation.report import Cell, Report
+    from hf_unigram.evaluation.report import Report
 
 _json = click.option("--json", "as_json", is_flag=True, help="Print JSON in place of the table.")
 _html = click.option(
-    "--html", type=Path, metavar="PATH", help="Also write a page with charts and sample cuts."
+    "--html",
+    type=Path,
+    metavar="PATH",
+    help="Also write a page with the audit's lists and sample cuts.",
 )
 
 
@@ -30,7 +34,8 @@ _html = click.option(
     metavar="MODEL",
     help="Another tokenizer, of any kind; repeat for more.",
 )
-@click.option("--fit", metavar="PATH", help="Training text, for fitting the n-gram models.")
+@click.option("--fit", metavar="PATH", help="Training text, for the n-gram models and the audit.")
+@click.option("--audit/--no-audit", default=True, help="Look for pieces that earn no place.")
 @click.option("--morphemes", metavar="PATH", help="Gold cuts: lines such as lowest<TAB>low est.")
 @click.option("--update-card", is_flag=True, help="Put the metrics in MODEL's card.")
 @_json
@@ -80,27 +85,16 @@ def _show(report: "Report", as_json: bool, html: Path | None) -> None:
     if as_json:
         print(report.to_json())
     else:
-        _print_table(
+        print_table(
             "", list(report.overall), [(metric.label, cells) for metric, cells in report.rows()]
         )
         if report.group_rows():
-            _print_table("Bytes a token", list(report.groups), report.group_rows())
+            print_table("Bytes a token", list(report.groups), report.group_rows())
+        if report.audits:
+            print_table("Vocabulary audit", list(report.audits), report.audit_rows())
+            console().print(f"{report.audited_on} --html and --json list them.")
     for note in report.notes:
         logger.warning(note)
     if html:
         report.save_html(html)
         logger.info("Saved %s", html)
-
-
-def _print_table(corner: str, names: list[str], rows: list[tuple[str, list["Cell"]]]) -> None:
-    from rich.box import SIMPLE_HEAD
-    from rich.table import Column, Table
-    from rich.text import Text
-
-    columns = (Column(Text(printable(name)), justify="right", overflow="fold") for name in names)
-    table = Table(corner, *columns, box=SIMPLE_HEAD)
-    for label, cells in rows:
-        table.add_row(
-            Text(printable(label)), *(Text(c.text, "bold green" if c.best else "") for c in cells)
-        )
-    console().print(table)

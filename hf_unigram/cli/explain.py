@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 import click
 
 import hf_unigram
+from hf_unigram.base.errors import printable
 from hf_unigram.cli import parameters
-from hf_unigram.cli.display import console, printable
+from hf_unigram.cli.display import console
 
 if TYPE_CHECKING:
     from rich.text import Text

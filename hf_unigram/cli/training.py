@@ -10,7 +10,7 @@ import hf_unigram
 from hf_unigram.base.atomic import check_writable
 from hf_unigram.base.errors import UnigramError
 from hf_unigram.base.options import DEFAULT_VOCAB_SIZE, CountOptions, TrainOptions
-from hf_unigram.cli import parameters
+from hf_unigram.cli import held_out, parameters
 from hf_unigram.cli.display import logger
 
 if TYPE_CHECKING:
@@ -29,17 +29,27 @@ _BAR_WIDTH = 40
 )
 @parameters.output()
 @click.option("--like", metavar="MODEL", help="Take this tokenizer's pipeline and special tokens.")
+@click.option(
+    "--held-out",
+    "unseen",
+    multiple=True,
+    metavar="[NAME=]PATH",
+    help="Text that is not trained on, to compare the sizes on; repeat for more.",
+)
 @parameters.sources
-def train(vocab_size: str, output: Path, **options: Any) -> None:
+def train(vocab_size: str, output: Path, unseen: tuple[str, ...], **options: Any) -> None:
     """Train a tokenizer on text, or on word counts."""
     started, sizes = time.perf_counter(), _parse_sizes(vocab_size)
     check_writable(output, folder=True)
+    sources = held_out.checked(unseen, options)
     models = hf_unigram.train(vocab_size=sizes, **options)
     for size, model in models.items():
         model.save_pretrained(output / str(size) if len(models) > 1 else output)
-    if len(models) > 1:
+    if len(models) > 1 and not sources:
         _plot_sizes(list(models.values()))
     summarise(list(models.values()), output, started)
+    if sources:
+        held_out.compare(models, sources, options)
 
 
 @parameters.command(CountOptions)
@@ -86,6 +96,9 @@ def _parse_sizes(text: str) -> list[int]:
 def _plot_sizes(models: list["UnigramModel"]) -> None:
     corpora = [model.record["corpus"] for model in models]
     rates = [corpus.get("bytes_a_token", 1.0) for corpus in corpora]
+    logger.info(
+        "On the training text, which overstates a larger size; --held-out measures on other text:"
+    )
     logger.info("%10s %16s %14s", "size", "tokens", "bytes a token")
     for model, corpus, rate in zip(models, corpora, rates, strict=True):
         bar = "█" * round(_BAR_WIDTH * min(rates) / rate)

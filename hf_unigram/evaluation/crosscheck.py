@@ -24,10 +24,11 @@ from hf_unigram.base.options import (
 from hf_unigram.corpus.mixing import Corpus
 from hf_unigram.corpus.readers.sources import resolve
 from hf_unigram.evaluation.measure import Measured, measure
-from hf_unigram.evaluation.metrics import evaluate, texts_of
+from hf_unigram.evaluation.metrics import evaluate
 from hf_unigram.evaluation.peers import PeerJob
 from hf_unigram.evaluation.report import Metrics, Report
 from hf_unigram.evaluation.runners import Runner, open_runner
+from hf_unigram.evaluation.texts import texts_of
 from hf_unigram.formats.loading import load
 from hf_unigram.formats.sentencepiece_export import sentencepiece_bytes
 from hf_unigram.runtime.bundle import Bundle

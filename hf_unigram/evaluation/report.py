@@ -1,13 +1,15 @@
 """The result of an evaluation or a cross-check: as a table, as JSON and as a page."""
 
 import json
-from dataclasses import dataclass, field
+from collections.abc import Sized
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from hf_unigram.base.atomic import StrPath, staged_file
+from hf_unigram.base.errors import printable
 
-ALL = ""  # the group of all texts together
+RARE = 10  # uses, below which a model learns little about a piece
 _MOST_UNKNOWN = 0.01  # of its tokens; a tokenizer that loses more text is never marked best
 Metrics = dict[str, float]
 
@@ -44,10 +46,32 @@ METRICS = {
 
 
 @dataclass(frozen=True)
+class Audit:
+    """What is wrong with one vocabulary. A dict gives each piece's or character's uses."""
+
+    unused: list[str]
+    rare: dict[str, int]
+    one_document: dict[str, int]  # used more than once, but in no second document
+    never_chosen: list[str] | None  # None where the kind of tokenizer hides it
+    unknown_characters: dict[str, int]
+    byte_characters: dict[str, int]
+    round_trip_failures: list[tuple[str, str]]  # some excerpts, before and after
+
+
+FINDINGS = {
+    "unused": "Unused pieces",
+    "rare": f"Pieces used 1 to {RARE - 1} times",
+    "one_document": "Pieces repeated in one document only",
+    "never_chosen": "Pieces never chosen for their own text",
+    "unknown_characters": "Unknown characters",
+    "byte_characters": "Characters spelled in bytes",
+}
+
+
+@dataclass(frozen=True)
 class Cell:
     text: str
-    best: bool
-    share: float  # of the row's largest value
+    best: bool = False
 
 
 @dataclass
@@ -59,6 +83,8 @@ class Report:
     # A sample is its stretches of text and its number of tokens, which bytes make the larger.
     samples: dict[str, list[tuple[list[str], int]]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    audits: dict[str, Audit] = field(default_factory=dict)
+    audited_on: str = ""  # a sentence on which text was counted
 
     @property
     def id_mismatches(self) -> int:
@@ -78,9 +104,27 @@ class Report:
             (group, _cells("bytes_a_token", [own[group] for own in columns])) for group in groups
         ]
 
+    def audit_rows(self) -> list[tuple[str, list[Cell]]]:
+        """How many of each finding: a row a kind, with a cell an audited tokenizer."""
+
+        def cell(found: Sized | None) -> Cell:
+            return Cell("-" if found is None else f"{len(found):,}")
+
+        return [
+            (label, [cell(getattr(audit, kind)) for audit in self.audits.values()])
+            for kind, label in FINDINGS.items()
+        ]
+
     def to_json(self) -> str:
         return json.dumps(
-            {"overall": self.overall, "groups": self.groups, "notes": self.notes}, indent=2
+            {
+                "overall": self.overall,
+                "groups": self.groups,
+                "notes": self.notes,
+                "audited_on": self.audited_on,
+                "audits": {name: asdict(audit) for name, audit in self.audits.items()},
+            },
+            indent=2,
         )
 
     def to_html(self) -> str:
@@ -88,7 +132,8 @@ class Report:
         import jinja2
 
         source = Path(__file__).with_name("report.html").read_text("utf-8")
-        return jinja2.Environment(autoescape=True).from_string(source).render(report=self)
+        page = jinja2.Environment(autoescape=True).from_string(source)
+        return page.render(report=self, findings=FINDINGS, printable=printable)
 
     def save_html(self, path: StrPath) -> None:
         with staged_file(path) as staged:
@@ -105,10 +150,6 @@ def _cells(key: str, columns: list[Metrics]) -> list[Cell]:
     ranked = metric.better and fair and values[1:]
     best = max(fair, key=lambda value: metric.better * value) if ranked else None
     return [
-        Cell(
-            format(column[key], metric.form), column[key] == best, column[key] / (max(values) or 1)
-        )
-        if key in column
-        else Cell("-", False, 0.0)
+        Cell(format(column[key], metric.form), column[key] == best) if key in column else Cell("-")
         for column in columns
     ]

@@ -12,11 +12,14 @@ from hf_unigram.base.errors import UnigramError
 from hf_unigram.base.jit import Array
 from hf_unigram.base.ragged import Ragged, offsets_of
 from hf_unigram.base.threads import available_cores
+from hf_unigram.evaluation.likelihood import Likelihood
 from hf_unigram.formats import folder, loading
 from hf_unigram.runtime.bundle import Bundle
 from hf_unigram.runtime.encoding import as_batch
 from hf_unigram.text import pipeline
 from hf_unigram.text.presets import BYTE_PIECES
+
+Spans = tuple[list[int], list[tuple[int, int]]]
 
 
 @dataclass
@@ -44,6 +47,34 @@ class Runner:
             return self.model.vocabulary.unk_id
         return self.vocab.get(getattr(self.backend.model, "unk_token", None) or "")
 
+    @cached_property
+    def likelihood(self) -> Likelihood | None:
+        return Likelihood.of(self.model)
+
+    @property
+    def added_ids(self) -> list[int]:
+        return list(self.backend.get_added_tokens_decoder())
+
+    @cached_property
+    def learned(self) -> dict[int, str]:
+        """The pieces by id, less added tokens, byte pieces and the unknown token."""
+        reserved = {*self.added_ids, *self.byte_ids, self.unk_id}
+        return dict(sorted((n, piece) for piece, n in self.vocab.items() if n not in reserved))
+
+    def never_chosen(self, pieces: dict[int, str]) -> list[str] | None:
+        """Those whose own text is cut into other pieces. None if pieces do not spell their text."""
+        model = self.backend.model
+        if any(
+            getattr(model, mark, None)
+            for mark in ("continuing_subword_prefix", "end_of_word_suffix")
+        ):
+            return None
+        return [
+            piece
+            for n, piece in pieces.items()
+            if [token.id for token in model.tokenize(piece)] != [n]
+        ]
+
     def encode(self, texts: list[str]) -> Ragged:
         if self.model is not None:
             return self.model.encoder.encode(as_batch(texts).texts, available_cores())
@@ -58,10 +89,13 @@ class Runner:
             return list(map(self.model.decoder(False).decode, rows))
         return list(self.backend.decode_batch(rows, skip_special_tokens=False))
 
-    def token_ends(self, texts: list[str]) -> list[set[int]]:
-        """For each text, the character offsets at which a token ends."""
+    def spans(self, texts: list[str]) -> list[Spans]:
+        """For each text, its ids and the characters that each of them covers."""
         encodings = self.backend.encode_batch(texts, add_special_tokens=False)
-        return [{end for _, end in encoding.offsets} for encoding in encodings]
+        return [(encoding.ids, encoding.offsets) for encoding in encodings]
+
+    def token_ends(self, texts: list[str]) -> list[set[int]]:
+        return [{end for _, end in spans} for _, spans in self.spans(texts)]
 
 
 class SentencePieceRunner(Runner):
@@ -73,15 +107,29 @@ class SentencePieceRunner(Runner):
     def unk_id(self) -> int | None:
         return int(self.backend.unk_id())
 
+    @property
+    def added_ids(self) -> list[int]:
+        return list(filter(self.backend.is_control, self.vocab.values()))
+
+    def never_chosen(self, pieces: dict[int, str]) -> list[str] | None:
+        from hf_unigram.formats.sentencepiece_import import ModelProto
+
+        proto = ModelProto.FromString(self.backend.serialized_model_proto())
+        flags = proto.normalizer_spec
+        flags.add_dummy_prefix = flags.remove_extra_whitespaces = False
+        bare = type(self.backend)(model_proto=proto.SerializeToString())
+        rows = bare.encode([piece.replace(pipeline.METASPACE, " ") for piece in pieces.values()])
+        return [piece for (n, piece), ids in zip(pieces.items(), rows, strict=True) if ids != [n]]
+
     def encode(self, texts: list[str]) -> Ragged:
         return _joined(self.backend.encode(texts))
 
     def decode(self, rows: list[list[int]]) -> list[str]:
         return [self.backend.decode(row) for row in rows]
 
-    def token_ends(self, texts: list[str]) -> list[set[int]]:
+    def spans(self, texts: list[str]) -> list[Spans]:
         results = self.backend.encode(texts, return_type="offset_mapping")
-        return [{end for _, end in result["offsets"]} for result in results]
+        return [(result["ids"], result["offsets"]) for result in results]
 
 
 def open_runner(source: Any) -> Runner:

@@ -55,7 +55,9 @@ def scored(bench: Bench, corpus: str, tokenizer: Path) -> dict[str, float]:
     test, train = bench.test_file(corpus), bench.train_file(corpus)
 
     def compute() -> dict[str, float]:
-        return hf_unigram.evaluate({"it": tokenizer}, files=test, fit=train).overall["it"]
+        return hf_unigram.evaluate({"it": tokenizer}, files=test, fit=train, audit=False).overall[
+            "it"
+        ]
 
     return bench.remembered(tokenizer, ("evaluate", corpus), compute)
 

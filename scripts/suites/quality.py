@@ -53,6 +53,7 @@ def _compare(bench: Bench, peer: str, corpus: str, size: int) -> dict[str, str]:
         [model, job.result],
         files=bench.test_file(corpus),
         fit=job.corpus,
+        audit=False,
         morphemes=gold if gold.exists() else None,
     )
     ours, theirs = report.overall.values()

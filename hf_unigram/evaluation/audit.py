@@ -1,0 +1,80 @@
+"""Finding the pieces that earn no place in a vocabulary, and the text that it fails to hold."""
+
+from collections import Counter
+from itertools import takewhile
+
+import numpy as np
+
+from hf_unigram.base.jit import Array
+from hf_unigram.base.ragged import Ragged
+from hf_unigram.evaluation.report import RARE, Audit
+from hf_unigram.evaluation.runners import Runner
+
+_MOST_FAILURES = 20
+_BEFORE, _AFTER = 30, 50  # characters quoted around the first change
+
+
+class Auditor:
+    """Gathers one tokenizer's audit, a batch of texts at a time."""
+
+    def __init__(self, runner: Runner) -> None:
+        self._runner = runner
+        self._uses = np.zeros(runner.vocab_size, np.int64)
+        self._documents = np.zeros(runner.vocab_size, np.int64)
+        self._stand_ins = {n for n in (*runner.byte_ids, runner.unk_id) if n is not None}
+        self._characters: Counter[str] = Counter()
+        self._failures: dict[str, str] = {}
+
+    def count_pieces(self, tokens: Ragged) -> None:
+        """Each row is a document."""
+        size = len(self._uses)
+        self._uses += np.bincount(tokens.data, minlength=size)
+        pairs = np.unique(_row_of_each(tokens) * size + tokens.data)
+        self._documents += np.bincount(pairs % size, minlength=size)
+
+    def note_losses(self, texts: list[str], tokens: Ragged, decoded: list[str]) -> None:
+        """Keep examples of changed texts, and count the characters that were no piece."""
+        for text, back in zip(texts, decoded, strict=True):
+            if text != back and len(self._failures) < _MOST_FAILURES:
+                change = sum(takewhile(bool, map(str.__eq__, text, back)))
+                quoted = slice(max(0, change - _BEFORE), change + _AFTER)
+                self._failures[text[quoted]] = back[quoted]
+
+        rows = np.unique(_row_of_each(tokens)[np.isin(tokens.data, list(self._stand_ins))])
+        affected = [texts[row] for row in rows]
+        for text, (ids, spans) in zip(affected, self._runner.spans(affected), strict=True):
+            # The bytes of one character share its span.
+            missed = {span for n, span in zip(ids, spans, strict=True) if n in self._stand_ins}
+            self._characters.update("".join(text[start:end] for start, end in sorted(missed)))
+
+    def result(self) -> Audit:
+        pieces, uses = self._runner.learned, self._uses.tolist()
+        documents = self._documents.tolist()
+        unused = {n: piece for n, piece in pieces.items() if not uses[n]}
+        used = sorted(pieces.keys() - unused.keys(), key=lambda n: (uses[n], n))
+        unknown, as_bytes = self._characters_by_fate()
+        return Audit(
+            unused=list(unused.values()),
+            rare={pieces[n]: uses[n] for n in used if uses[n] < RARE},
+            one_document={pieces[n]: uses[n] for n in used[::-1] if documents[n] == 1 < uses[n]},
+            never_chosen=self._runner.never_chosen(unused),
+            unknown_characters=unknown,
+            byte_characters=as_bytes,
+            round_trip_failures=list(self._failures.items()),
+        )
+
+    def _characters_by_fate(self) -> tuple[dict[str, int], dict[str, int]]:
+        """Each is tried alone, since an unknown token may cover known characters beside it."""
+        counted = self._characters.most_common()
+        rows = self._runner.encode([character for character, _ in counted]).to_lists()
+        unknown, as_bytes = {}, {}
+        for (character, count), ids in zip(counted, rows, strict=True):
+            if self._runner.unk_id in ids:
+                unknown[character] = count
+            elif self._stand_ins.intersection(ids):
+                as_bytes[character] = count
+        return unknown, as_bytes
+
+
+def _row_of_each(tokens: Ragged) -> Array:
+    return np.repeat(np.arange(len(tokens)), tokens.lengths)
