@@ -10,6 +10,8 @@ import hf_unigram
 from hf_unigram import UnigramError, UnigramModel, evaluate
 from hf_unigram.evaluation import metrics
 
+loads_with_a_caveat = pytest.mark.filterwarnings("ignore:SentencePiece and tokenizers give")
+
 
 @pytest.fixture(scope="module")
 def sentencepiece_file(corpus, tmp_path_factory):
@@ -55,6 +57,7 @@ def test_pieces_that_lose_to_their_parts():
     assert (audits["unigram"].never_chosen, audits["bpe"].never_chosen) == (["\n\n"], ["abc"])
 
 
+@loads_with_a_caveat
 def test_a_sentencepiece_file_is_audited_as_its_conversion_is(sentencepiece_file, english):
     converted, texts = hf_unigram.load(sentencepiece_file), [*english[:300], "a 語彙語 €"]
     file, ours = evaluate([sentencepiece_file, converted], texts).audits.values()
@@ -78,6 +81,7 @@ def test_lost_text(model):
     assert theirs.round_trip_failures == [("A語語a", "[UNK]"), ("a " * 15 + "A", "a " * 15 + "a")]
 
 
+@loads_with_a_caveat
 def test_unused_user_symbols_leave_the_likelihood_alone(sentencepiece_file, english, tmp_path):
     proto = sentencepiece.sentencepiece_model_pb2.ModelProto.FromString(
         sentencepiece_file.read_bytes()

@@ -28,7 +28,10 @@ def test_metrics_by_hand():
 
 
 def test_losing_text_does_not_win(model, t5):
-    report = evaluate([model, t5], ["語彙を学ぶ道具です"] * 2)
+    # The long run is one unknown token among hundreds of others.
+    report = evaluate([model, t5], ["語" * 500, "the " * 374 + "last"])
+    metrics = list(report.overall.values())[1]
+    assert metrics["unknown_share"] < 0.01 and metrics["lost_share"] == 0.5
     ours, lossy = next(cells for metric, cells in report.rows() if metric.label == "Bytes a token")
     assert float(lossy.text) > float(ours.text) and (ours.best, lossy.best) == (True, False)
 

@@ -45,7 +45,7 @@ def checked(items: tuple[str, ...], options: dict[str, Any]) -> dict[str, "Locat
     )
     for path in sorted(unseen.keys() & trained.keys()):
         raise UnigramError(
-            f"{unseen[path]} is both trained on and held out; move it, or leave it out with --exclude"
+            f"{unseen[path]} is both trained on and held out; move it, or use --exclude"
         )
     return sources
 

@@ -5,7 +5,6 @@ from itertools import takewhile
 
 import numpy as np
 
-from hf_unigram.base.jit import Array
 from hf_unigram.base.ragged import Ragged
 from hf_unigram.evaluation.report import RARE, Audit
 from hf_unigram.evaluation.runners import Runner
@@ -21,7 +20,7 @@ class Auditor:
         self._runner = runner
         self._uses = np.zeros(runner.vocab_size, np.int64)
         self._documents = np.zeros(runner.vocab_size, np.int64)
-        self._stand_ins = {n for n in (*runner.byte_ids, runner.unk_id) if n is not None}
+        self._stand_ins = runner.unknown_ids.union(runner.byte_ids)
         self._characters: Counter[str] = Counter()
         self._failures: dict[str, str] = {}
 
@@ -29,7 +28,8 @@ class Auditor:
         """Each row is a document."""
         size = len(self._uses)
         self._uses += np.bincount(tokens.data, minlength=size)
-        pairs = np.unique(_row_of_each(tokens) * size + tokens.data)
+        rows = np.repeat(np.arange(len(tokens)), tokens.lengths)
+        pairs = np.unique(rows * size + tokens.data)
         self._documents += np.bincount(pairs % size, minlength=size)
 
     def note_losses(self, texts: list[str], tokens: Ragged, decoded: list[str]) -> None:
@@ -39,13 +39,7 @@ class Auditor:
                 change = sum(takewhile(bool, map(str.__eq__, text, back)))
                 quoted = slice(max(0, change - _BEFORE), change + _AFTER)
                 self._failures[text[quoted]] = back[quoted]
-
-        rows = np.unique(_row_of_each(tokens)[np.isin(tokens.data, list(self._stand_ins))])
-        affected = [texts[row] for row in rows]
-        for text, (ids, spans) in zip(affected, self._runner.spans(affected), strict=True):
-            # The bytes of one character share its span.
-            missed = {span for n, span in zip(ids, spans, strict=True) if n in self._stand_ins}
-            self._characters.update("".join(text[start:end] for start, end in sorted(missed)))
+        self._characters.update(self._runner.covered(texts, tokens, self._stand_ins))
 
     def result(self) -> Audit:
         pieces, uses = self._runner.learned, self._uses.tolist()
@@ -74,7 +68,3 @@ class Auditor:
             elif self._stand_ins.intersection(ids):
                 as_bytes[character] = count
         return unknown, as_bytes
-
-
-def _row_of_each(tokens: Ragged) -> Array:
-    return np.repeat(np.arange(len(tokens)), tokens.lengths)

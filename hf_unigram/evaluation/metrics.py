@@ -37,6 +37,7 @@ class _Tally:
     bytes: int = 0
     words: int = 0
     failures: int = 0
+    lost_bytes: int = 0
     nats: float = 0.0
 
     def __add__(self, other: "_Tally") -> "_Tally":
@@ -139,8 +140,11 @@ def _count(
                 tokens = runner.encode(texts)
                 decoded = runner.decode(tokens.to_lists())
                 failures = sum(map(str.__ne__, texts, decoded))
+                lost = len(runner.covered(texts, tokens, runner.unknown_ids).encode())
                 nats = runner.likelihood.nats(texts) if runner.likelihood else 0.0
-                tallies[name][group] += _Tally([tokens], len(texts), size, words, failures, nats)
+                tallies[name][group] += _Tally(
+                    [tokens], len(texts), size, words, failures, lost, nats
+                )
                 if name in auditors:
                     auditors[name].note_losses(texts, tokens, decoded)
         if total == before:
@@ -183,7 +187,8 @@ def _metrics(runner: Runner, tally: _Tally, fitted: NgramModels | None) -> Metri
         "bytes_a_token": tally.bytes / len(ids),
         "tokens_a_word": len(ids) / max(tally.words, 1),
         "byte_fallback_share": float(shares[runner.byte_ids].sum()),
-        "unknown_share": 0.0 if runner.unk_id is None else float(shares[runner.unk_id]),
+        "unknown_share": float(shares[list(runner.unknown_ids)].sum()),
+        "lost_share": tally.lost_bytes / tally.bytes,
         "round_trip_failures": tally.failures,
         "vocabulary_use": np.count_nonzero(shares) / size,
         "renyi_efficiency": math.log((shares**RENYI_ORDER).sum())

@@ -10,7 +10,7 @@ from hf_unigram.base.atomic import StrPath, staged_file
 from hf_unigram.base.errors import printable
 
 RARE = 10  # uses, below which a model learns little about a piece
-_MOST_UNKNOWN = 0.01  # of its tokens; a tokenizer that loses more text is never marked best
+_MOST_LOST = 0.01  # of the bytes; a tokenizer that loses more is never marked best
 Metrics = dict[str, float]
 
 
@@ -30,6 +30,7 @@ METRICS = {
     "tokens_a_word": Metric("Tokens a word", ".3f", -1),
     "byte_fallback_share": Metric("Byte-fallback tokens", ".3%"),
     "unknown_share": Metric("Unknown tokens", ".3%"),
+    "lost_share": Metric("Text lost to them", ".3%"),
     "round_trip_failures": Metric("Round-trip failures", ",.0f"),
     "vocabulary_use": Metric("Vocabulary used", ".1%", 1),
     "renyi_efficiency": Metric("Rényi efficiency", ".4f", 1),
@@ -146,7 +147,7 @@ class Report:
 
 def _cells(key: str, columns: list[Metrics]) -> list[Cell]:
     metric, values = METRICS[key], [column[key] for column in columns if key in column]
-    fair = [c[key] for c in columns if key in c and c.get("unknown_share", 0) <= _MOST_UNKNOWN]
+    fair = [c[key] for c in columns if key in c and c.get("lost_share", 0) <= _MOST_LOST]
     ranked = metric.better and fair and values[1:]
     best = max(fair, key=lambda value: metric.better * value) if ranked else None
     return [

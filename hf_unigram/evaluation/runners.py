@@ -75,6 +75,10 @@ class Runner:
             if [token.id for token in model.tokenize(piece)] != [n]
         ]
 
+    @property
+    def unknown_ids(self) -> set[int]:
+        return set() if self.unk_id is None else {self.unk_id}
+
     def encode(self, texts: list[str]) -> Ragged:
         if self.model is not None:
             return self.model.encoder.encode(as_batch(texts).texts, available_cores())
@@ -93,6 +97,17 @@ class Runner:
         """For each text, its ids and the characters that each of them covers."""
         encodings = self.backend.encode_batch(texts, add_special_tokens=False)
         return [(encoding.ids, encoding.offsets) for encoding in encodings]
+
+    def covered(self, texts: list[str], tokens: Ragged, wanted: set[int]) -> str:
+        """All the text that the `wanted` ids stand for, among the texts' `tokens`."""
+        places = np.flatnonzero(np.isin(tokens.data, list(wanted)))
+        affected = [texts[row] for row in np.unique(np.searchsorted(tokens.ends, places, "right"))]
+        parts = []
+        for text, (ids, spans) in zip(affected, self.spans(affected), strict=True):
+            # The bytes of one character share its span.
+            found = {span for number, span in zip(ids, spans, strict=True) if number in wanted}
+            parts += [text[start:end] for start, end in sorted(found)]
+        return "".join(parts)
 
     def token_ends(self, texts: list[str]) -> list[set[int]]:
         return [{end for _, end in spans} for _, spans in self.spans(texts)]
