@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from hf_unigram.corpus.counts import WordCounts
     from hf_unigram.evaluation.crosscheck import crosscheck
     from hf_unigram.evaluation.metrics import evaluate
-    from hf_unigram.formats.saving import convert
+    from hf_unigram.formats.converting import convert
     from hf_unigram.hf.datasets.batch_tokenizer import BatchTokenizer
     from hf_unigram.hf.datasets.mapping import tokenize_dataset
     from hf_unigram.hf.transformers.adapter import UnigramTokenizerFast
@@ -30,7 +30,7 @@ _HOMES = {
     "UnigramWarning": "base.errors",
     "WordCounts": "corpus.counts",
     "carry_model": "hf.transformers.embeddings",
-    "convert": "formats.saving",
+    "convert": "formats.converting",
     "count": "corpus.counting",
     "crosscheck": "evaluation.crosscheck",
     "evaluate": "evaluation.metrics",

@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, unquote
 
 TOKEN = "hf_stubtoken"
+SIGNATURE = "stubsignature"  # of the address that a large file is sent to
 
 
 class Hub(ThreadingHTTPServer):
@@ -24,11 +25,13 @@ class Hub(ThreadingHTTPServer):
         }
         self.private = None  # until the one repository exists
         self.branches = {"main": {}}
-        self.failing_commits = False
+        self.refusals = {}  # part of a path: the status and the Hub's reason
+        self.lfs_size = 10_000_000  # from which a file is sent through LFS
+        self.large_files = {}  # by SHA-256
         self.dataset = {}  # the files of me/data
 
     def __enter__(self):
-        threading.Thread(target=self.serve_forever, daemon=True).start()
+        threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
         return self
 
     def __exit__(self, *_):
@@ -37,6 +40,11 @@ class Hub(ThreadingHTTPServer):
 
     def answer(self, path, body):
         *_, verb, branch = path.split("/")
+        for part, (status, reason) in self.refusals.items():
+            if part in path:
+                return status, {"error": reason}
+        if "/lfs/" in path:
+            return self._large_file(path, body)
         if "/datasets/" in path:
             return self._dataset(path, body)
         if path == "/api/repos/create":
@@ -45,19 +53,36 @@ class Hub(ThreadingHTTPServer):
                 self.private = bool(asked.get("private")) or asked.get("visibility") == "private"
             return status, {"url": f"{self.url}/me/{asked['name']}"}
         if "/resolve/" in path:
-            return (
-                (200, self.branches[verb][branch]) if branch in self.branches[verb] else (404, {})
-            )
+            revision, _, name = path.partition("/resolve/")[2].partition("/")
+            files = self._files(revision)
+            return (200, files[name]) if name in files else (404, {})
+        if "/tree/" in path:
+            revision, _, below = path.partition("/tree/")[2].partition("/")
+            found = [
+                file for file in _listing(self._files(revision)) if file["path"].startswith(below)
+            ]
+            return (200, found) if found or not below else (404, {})
         if verb == "branch":
             self.branches.setdefault(branch, dict(self.branches["main"]))
         elif verb == "preupload":
-            regular = {"uploadMode": "regular", "shouldIgnore": False}
-            return 200, {
-                "files": [{"path": f["path"], **regular} for f in json.loads(body)["files"]]
-            }
+            return 200, {"files": list(map(self._upload_mode, json.loads(body)["files"]))}
         elif verb == "commit":
-            return (503, {}) if self.failing_commits else self._commit(branch, body)
-        return 200, {"id": "me/tok", "private": self.private}
+            return self._commit(branch, body)
+        return 200, {"id": "me/tok", "private": self.private, "sha": "0" * 40}
+
+    def _files(self, revision):
+        return self.branches["main" if revision == "0" * 40 else revision]
+
+    def _upload_mode(self, file):
+        mode = "lfs" if file["size"] >= self.lfs_size else "regular"
+        return {"path": file["path"], "uploadMode": mode, "shouldIgnore": False}
+
+    def _large_file(self, path, body):
+        if not path.endswith("/batch"):
+            self.large_files[hashlib.sha256(body).hexdigest()] = body
+            return 200, {}
+        upload = {"upload": {"href": f"{self.url}/lfs/storage?signature={SIGNATURE}"}}
+        return 200, {"objects": [{**o, "actions": upload} for o in json.loads(body)["objects"]]}
 
     def _dataset(self, path, body):
         if "/me/data/" not in f"{path}/":
@@ -65,10 +90,7 @@ class Hub(ThreadingHTTPServer):
         name = path.rpartition("/")[2]
         if "/resolve/" in path:
             return (200, self.dataset[name]) if name in self.dataset else (404, {})
-        listed = [
-            {"type": "file", "path": file, "size": len(content), "oid": "0" * 40}
-            for file, content in self.dataset.items()
-        ]
+        listed = _listing(self.dataset)
         if "/paths-info/" in path:
             asked = parse_qs(body.decode())["paths"]
             return 200, [entry for entry in listed if entry["path"] in asked]
@@ -77,19 +99,30 @@ class Hub(ThreadingHTTPServer):
         return 200, {"id": "me/data", "sha": "0" * 40}
 
     def _commit(self, branch, body):
+        files = self.branches[branch]
         for item in map(json.loads, body.splitlines()):
-            if item["key"] == "file":
-                self.branches[branch][item["value"]["path"]] = base64.b64decode(
-                    item["value"]["content"]
-                )
+            kind, value = item["key"], item["value"]
+            if kind == "file":
+                files[value["path"]] = base64.b64decode(value["content"])
+            elif kind == "lfsFile":
+                files[value["path"]] = self.large_files[value["oid"]]
+            elif kind == "deletedFile":
+                del files[value["path"]]
         return 200, {"commitUrl": f"{self.url}/me/tok/commit/{'0' * 40}", "commitOid": "0" * 40}
+
+
+def _listing(files):
+    return [
+        {"type": "file", "path": name, "size": len(content), "oid": "0" * 40}
+        for name, content in files.items()
+    ]
 
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         status, reply = 401, {"error": "Invalid credentials"}
-        if self.headers.get("Authorization") == f"Bearer {TOKEN}":
+        if self.headers.get("Authorization") == f"Bearer {TOKEN}" or SIGNATURE in self.path:
             status, reply = self.server.answer(unquote(self.path.partition("?")[0]), body)
         content = reply if isinstance(reply, bytes) else json.dumps(reply).encode()
         self.send_response(status)
@@ -103,7 +136,7 @@ class _Handler(BaseHTTPRequestHandler):
         if self.command != "HEAD":
             self.wfile.write(content)
 
-    do_GET = do_HEAD = do_POST
+    do_GET = do_HEAD = do_PUT = do_POST
 
     def log_message(self, *_):
         pass

@@ -1,26 +1,39 @@
 import subprocess
 import sys
+import time
+import traceback
 
 import pytest
-from hub_stub import TOKEN
-from huggingface_hub import ModelCard
-from oracles import COMMAND
+from hub_stub import SIGNATURE, TOKEN
+from huggingface_hub import ModelCard, constants, snapshot_download
 
-from hf_unigram import count, load, train
+from hf_unigram import UnigramError, UnigramWarning, count, load, train
 
 
 @pytest.fixture
-def push(hub, folder):
-    def call(*flags, source=folder):
-        command = [*COMMAND, "push", source, "me/tok", *flags]
-        return subprocess.run(command, env=hub.environment, capture_output=True, text=True)
+def client(hub, monkeypatch, tmp_path_factory):
+    """Points this process's Hub client at the stub, with an empty cache and no wait to retry."""
+    monkeypatch.setenv("HF_TOKEN", TOKEN)
+    monkeypatch.setattr(time, "sleep", lambda _: None)
+    for name, value in {
+        "ENDPOINT": hub.url,
+        "HUGGINGFACE_CO_URL_TEMPLATE": hub.url + "/{repo_id}/resolve/{revision}/{filename}",
+        "HF_HUB_CACHE": str(tmp_path_factory.mktemp("cache")),
+        "HF_HUB_DISABLE_XET": True,
+        "HF_HUB_DISABLE_TELEMETRY": True,
+        "HF_HUB_OFFLINE": False,
+    }.items():
+        monkeypatch.setattr(constants, name, value)
 
-    return call
+
+@pytest.fixture
+def push(client, cli, folder):
+    return lambda *flags, source=folder: cli("push", source, "me/tok", *flags)
 
 
 def test_only_the_tokenizer_is_uploaded(hub, push, model, tmp_path):
     (model.save_pretrained(tmp_path) / "secrets.env").write_text("no")
-    assert push("--private", "--revision", "v2", source=tmp_path).returncode == 0
+    assert push("--private", "--revision", "v2", source=tmp_path)[0] == 0
     files = hub.branches["v2"]
     assert hub.private and not hub.branches["main"]
     assert sorted(files) == ["README.md", "tokenizer.json", "tokenizer_config.json"]
@@ -37,21 +50,72 @@ def test_only_our_own_card_is_replaced(hub, push, folder):
         (b"# My model", False),
     ):
         files["README.md"] = card
-        assert push().returncode == 0
+        assert push()[0] == 0
         assert (files["README.md"] != card) == replaced
 
 
-def test_failures_are_one_line(hub, push):
-    hub.private, hub.failing_commits = False, True
-    for flags, message in (
-        (["--token", "hf_wrong"], "401"),
-        (["--private"], "is public"),
-        ([], "503"),
-    ):
-        result = push(*flags)
-        assert result.returncode == 1 and message in result.stderr.splitlines()[-1]
-        assert "Traceback" not in result.stderr and "hf_wrong" not in result.stderr
+@pytest.mark.parametrize(
+    ("refusals", "flags", "message"),
+    [
+        ({}, ["--token", "hf_wrong"], "401: Invalid credentials"),
+        ({}, ["--private"], "is public"),
+        ({"/commit/": (503, "Under maintenance")}, [], "503: Under maintenance"),
+        ({"/commit/": (400, "Invalid license\nin README.md")}, [], "Invalid license in README.md"),
+        ({"/commit/": (403, "Storage limit reached")}, [], "403: Storage limit reached"),
+    ],
+)
+def test_failures_are_one_line_with_the_reason(hub, push, refusals, flags, message):
+    hub.private, hub.refusals = False, refusals
+    status, _, messages = push(*flags)
+    assert status == 1 and message in messages.splitlines()[-1] and "hf_wrong" not in messages
+    assert ("auth login" in messages) == ("401" in message)
     assert not hub.branches["main"]
+
+
+def test_a_large_tokenizer_goes_through_lfs(hub, client, model):
+    hub.lfs_size = len(model.vocabulary.json)
+    for part, reason in (("/batch", "Storage limit reached"), ("/lfs/storage", "Request expired")):
+        hub.refusals = {part: (403, reason)}
+        with pytest.raises(UnigramError, match=f"403: {reason}") as refused:
+            model.push_to_hub("me/tok")
+        assert SIGNATURE not in "".join(traceback.format_exception(refused.value))
+    hub.refusals = {}
+    model.push_to_hub("me/tok")
+    assert len(hub.large_files) == 1 and load("me/tok").pieces == model.pieces
+
+
+def test_a_push_removes_what_an_earlier_tokenizer_left(hub, client, model):
+    stale = ["added_tokens.json", "additional_chat_templates/tools.jinja", "spiece.model"]
+    files = hub.branches["main"]
+    files |= dict.fromkeys([*stale, "model.safetensors"], b"old") | {"chat_template.jinja": b"hi"}
+    with pytest.warns(UnigramWarning, match="added_tokens.json.*history"):
+        model.push_to_hub("me/tok")
+    assert sorted(files) == [
+        *("README.md", "model.safetensors", "tokenizer.json", "tokenizer_config.json")
+    ]
+    assert load("me/tok").config == model.config
+
+
+@pytest.mark.parametrize("name", ["tokenizer_config.json", "chat_template.jinja"])
+def test_only_a_404_means_that_a_file_is_missing(hub, client, model, monkeypatch, name):
+    model.push_to_hub("me/tok")
+    hub.refusals = {name: (503, "Under maintenance")}
+    with pytest.raises(UnigramError, match=f"{name}.*503"):
+        load("me/tok")
+    hub.refusals = {}
+    with monkeypatch.context() as patch, pytest.raises(UnigramError, match=name):
+        patch.setattr(constants, "HF_HUB_OFFLINE", True)  # with half of the files in the cache
+        load("me/tok")
+    assert load("me/tok").config == model.config
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    assert load("me/tok").config == model.config
+
+
+def test_a_whole_snapshot_loads_offline(client, model, monkeypatch):
+    model.push_to_hub("me/tok")
+    snapshot_download("me/tok")
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    assert load("me/tok").config == model.config
 
 
 CONFIGS = b"""---

@@ -2,11 +2,13 @@
 
 import errno
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 from hf_unigram.base.errors import UnigramError
+from hf_unigram.base.extensions import check_folder_name
 from hf_unigram.base.staging import locked, new_stage, probe
 
 StrPath = str | os.PathLike[str]
@@ -14,6 +16,14 @@ StrPath = str | os.PathLike[str]
 
 def check_writable(path: StrPath, *, folder: bool) -> None:
     """Refuse, before any long work, a place where its result could not be saved."""
+    if folder:
+        check_folder_name(path)
+    _check_place(path, folder=folder)
+
+
+def _check_place(path: StrPath, *, folder: bool) -> None:
+    if re.match(r"\w\w+:[/\\]", str(path)):  # pathlib has made one slash of a URL's two
+        raise UnigramError("the output is a URL; give a local path, and upload the result")
     _check_replaceable(path, folder=folder)
     target = Path(path).absolute()
     try:
@@ -29,7 +39,7 @@ def staged_folder(path: StrPath, renames: Iterable[tuple[Path, Path]] = ()) -> I
 
     `renames` moves files that are there already, as part of the same step.
     """
-    check_writable(path, folder=True)
+    _check_place(path, folder=True)
     target = Path(path).absolute()
     try:
         with new_stage(_nearest(target)) as stage:

@@ -9,6 +9,7 @@ from typing import Any, Literal, get_args, get_origin
 import click
 
 from hf_unigram.base.errors import UnigramError
+from hf_unigram.base.extensions import check_extension
 from hf_unigram.base.options import Options, ReadOptions, Strings, value_type
 from hf_unigram.base.redaction import redact
 from hf_unigram.cli.display import reporting
@@ -77,6 +78,8 @@ def command(options: type[Options] = Options) -> Callable[[Command], click.Comma
                         given[field.name] += tuple(
                             filter(None, read_lines(path, given["encoding"]))
                         )
+                if given.get("html"):
+                    check_extension(given["html"], (".html", ".htm"))
                 _spare_inputs(given)
                 function(**given)
 

@@ -13,9 +13,10 @@ from hf_unigram.cli.display import logger
 @parameters.model
 @click.argument("destination")
 def convert(model: str, destination: str) -> None:
-    """Convert between tokenizer.json and SentencePiece, checking the ids.
+    """Write a tokenizer in another format.
 
-    DESTINATION is NAME.model for SentencePiece, or else a folder.
+    DESTINATION is NAME.model or NAME.vocab for SentencePiece, tokens.txt for icefall and sherpa,
+    or else a folder.
     """
     logger.info("Saved %s", hf_unigram.convert(model, destination))
 

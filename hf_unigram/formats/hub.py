@@ -3,13 +3,20 @@
 import logging
 
 import huggingface_hub.utils
-from huggingface_hub import CommitOperationAdd, HfApi, get_session, hf_hub_url, hf_raise_for_status
-from huggingface_hub.errors import HfHubHTTPError
+from huggingface_hub import (
+    CommitOperationAdd,
+    CommitOperationDelete,
+    HfApi,
+    get_session,
+    hf_hub_url,
+    hf_raise_for_status,
+)
 
-from hf_unigram.base.errors import UnigramError, first_line
+from hf_unigram.base.errors import UnigramError, raise_alone, warn
 from hf_unigram.formats.card import model_card
+from hf_unigram.formats.download import hub_reason, hub_status
 from hf_unigram.formats.folder import CARD, is_generated, tokenizer_files
-from hf_unigram.formats.saving import warn_of_leftovers
+from hf_unigram.formats.leftovers import leftovers
 from hf_unigram.runtime.bundle import Bundle
 
 logger = logging.getLogger(__name__)
@@ -31,19 +38,30 @@ def push_to_hub(
         if revision and not revision.startswith("refs/pr/"):
             api.create_branch(repo_id, branch=revision, exist_ok=True)
         files = tokenizer_files(model)
-        card = _fetch(api, repo_id, CARD, revision)
+        card = _fetch(api, repo_id, CARD, revision).decode(errors="replace")
         if not card.strip() or is_generated(card):
             files[CARD] = model_card(model, repo_id)
         else:
             logger.info("Keeping the card of %s, which someone else wrote or changed", repo_id)
-        warn_of_leftovers(repo_id, files, lambda name: bool(_fetch(api, repo_id, name, revision)))
-        operations = [CommitOperationAdd(name, text.encode()) for name, text in files.items()]
+        present = api.list_repo_files(repo_id, revision=revision)
+        stale = leftovers(model, files, present, lambda name: _fetch(api, repo_id, name, revision))
+        operations: list[CommitOperationAdd | CommitOperationDelete] = [
+            *(CommitOperationAdd(name, text.encode()) for name, text in files.items()),
+            *(CommitOperationDelete(name) for name in stale),
+        ]
         message = commit_message or "Upload tokenizer"
         commit = api.create_commit(repo_id, operations, commit_message=message, revision=revision)
     except UnigramError:
         raise
     except Exception as error:  # the client lets its HTTP library's own errors through
-        raise UnigramError(f"could not push to {repo_id}: {_explain(error)}") from error
+        raise_alone(
+            UnigramError(f"could not push to {repo_id} ({hub_reason(error)}){_advice(error)}")
+        )
+    if stale:
+        warn(
+            f"removed an earlier tokenizer's {', '.join(stale)} from {repo_id}; "
+            "the repository's history still has what was there"
+        )
     return str(commit.commit_url)
 
 
@@ -55,21 +73,22 @@ def _check_private(api: HfApi, repo_id: str) -> None:
         )
 
 
-def _fetch(api: HfApi, repo_id: str, name: str, revision: str | None) -> str:
-    """A file's text, past any cache; empty if there is none."""
+def _fetch(api: HfApi, repo_id: str, name: str, revision: str | None) -> bytes:
+    """A file's content, past any cache; empty if there is none."""
     url = hf_hub_url(repo_id, name, revision=revision, endpoint=api.endpoint)
     headers = huggingface_hub.utils.build_hf_headers(token=api.token)  # type: ignore[attr-defined]
-    reply = get_session().get(url, headers=headers, timeout=30)
+    reply = get_session().get(url, headers=headers, timeout=30, follow_redirects=True)
     if reply.status_code == 404:
-        return ""
+        return b""
     hf_raise_for_status(reply)
-    return reply.text
+    return reply.content
 
 
-def _explain(error: Exception) -> str:
-    status = error.response.status_code if isinstance(error, HfHubHTTPError) else 0
-    if status in (401, 403):
-        return f"the Hub refused ({status}); run `hf auth login`, or set HF_TOKEN to a write token"
-    if status >= 500:
-        return f"the Hub failed ({status}); try again later"
-    return f"{first_line(error)}; check the name and your connection"
+def _advice(error: Exception) -> str:
+    """A 403 may be about a quota as well as a token, and the Hub's own words say which."""
+    status = hub_status(error)
+    if status == 401:
+        return "; run `hf auth login`, or set HF_TOKEN to a write token"
+    if status == 429 or status >= 500:
+        return "; try again later"
+    return "" if status else "; check the name, your login and your connection"

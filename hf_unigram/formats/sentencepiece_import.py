@@ -11,6 +11,7 @@ from sentencepiece import SentencePieceProcessor, sentencepiece_model_pb2
 from hf_unigram.base.errors import UnigramError, first_line
 from hf_unigram.formats.folder import portable_config, read_model_file
 from hf_unigram.formats.parity import check_parity
+from hf_unigram.formats.piece_lists import user_defined_score
 from hf_unigram.runtime.bundle import Bundle
 from hf_unigram.text import pipeline
 from hf_unigram.text.pipeline import METASPACE, Json
@@ -58,7 +59,7 @@ def from_proto(proto: Any, processor: SentencePieceProcessor, name: object) -> B
 
 def _score(piece: Any) -> float:
     if piece.type == Piece.USER_DEFINED:  # SentencePiece ignores the stored score
-        return 0.1 * (len(piece.piece.encode()) - 1)
+        return user_defined_score(piece.piece)
     return float(piece.score) if piece.type == Piece.NORMAL else RESERVED_SCORE
 
 

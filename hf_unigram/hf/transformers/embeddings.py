@@ -2,13 +2,11 @@
 
 import copy
 import os
-import shutil
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from hf_unigram.base.atomic import StrPath, staged_folder
+from hf_unigram.base.atomic import StrPath
 from hf_unigram.base.errors import UnigramError, first_line
 from hf_unigram.base.ragged import Ragged, offsets_of
 from hf_unigram.formats.loading import load
@@ -101,11 +99,7 @@ def open_model(source: StrPath) -> Any:
 
 def save_with_model(tokenizer: Bundle, model: Any, folder: StrPath) -> None:
     """Both or neither: one without the other would give wrong ids."""
-    with staged_folder(folder) as stage:
-        if Path(folder, "README.md").exists():
-            shutil.copy(Path(folder, "README.md"), stage)
-        model.save_pretrained(stage)
-        save_pretrained(tokenizer, stage)
+    save_pretrained(tokenizer, folder, model.save_pretrained)
 
 
 def _old_pieces(old: Bundle, new: Bundle) -> tuple[Any, Any]:

@@ -1,0 +1,48 @@
+"""Pieces in the text files of SentencePiece's users, where whitespace separates them."""
+
+import re
+from collections import Counter
+
+from hf_unigram.base.errors import UnigramError
+from hf_unigram.text.pipeline import METASPACE
+from hf_unigram.text.vocabulary import Vocabulary
+
+# Readers split at any whitespace, end a string at NUL, and drop a byte order mark.
+_UNSAFE = r"\s\0\ufeff"
+
+
+def spaceless_names(vocabulary: Vocabulary) -> list[str]:
+    """Each piece as one word: a space is U+2581, and a newline or the like is as in <U+000A>."""
+    real_spaces = vocabulary.space == " "
+    unsafe = re.compile(f"[{_UNSAFE}{METASPACE * real_spaces}]")
+
+    def escape(match: re.Match[str]) -> str:
+        return METASPACE if real_spaces and match[0] == " " else f"<U+{ord(match[0]):04X}>"
+
+    names = [unsafe.sub(escape, piece) for piece in vocabulary.pieces]
+    for name, times in Counter(names).most_common(1):
+        if times > 1:
+            raise UnigramError(f"two pieces would both be written {name!r}; use ids or JSON")
+    return names
+
+
+def vocab_text(vocabulary: Vocabulary) -> str:
+    """SentencePiece's .vocab: a piece, a tab and its score, which is 0 unless it was learned."""
+    scores = list(vocabulary.scores)
+    for number, piece in enumerate(vocabulary.pieces):
+        if scores[number] == user_defined_score(piece):
+            scores[number] = 0
+    for number in vocabulary.reserved_ids:
+        scores[number] = 0
+    names = spaceless_names(vocabulary)
+    return "".join(f"{name}\t{score:g}\n" for name, score in zip(names, scores, strict=True))
+
+
+def tokens_text(vocabulary: Vocabulary) -> str:
+    """The tokens.txt of icefall and sherpa: a piece, a space and its id."""
+    return "".join(f"{name} {number}\n" for number, name in enumerate(spaceless_names(vocabulary)))
+
+
+def user_defined_score(piece: str) -> float:
+    """What SentencePiece gives a user-defined symbol as it encodes. Its files say 0."""
+    return 0.1 * (len(piece.encode()) - 1)
