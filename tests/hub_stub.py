@@ -126,7 +126,8 @@ class _Handler(BaseHTTPRequestHandler):
             status, reply = self.server.answer(unquote(self.path.partition("?")[0]), body)
         content = reply if isinstance(reply, bytes) else json.dumps(reply).encode()
         self.send_response(status)
-        self.send_header("X-Repo-Commit", "0" * 40)
+        if status == 200:  # as with a mirror; the Hub itself also names the commit in a 404
+            self.send_header("X-Repo-Commit", "0" * 40)
         self.send_header("ETag", hashlib.sha1(content).hexdigest())
         if status == 404:
             known = "/me/data/" in self.path or "/me/tok/" in self.path

@@ -29,13 +29,22 @@ def download(
     same_commit = _Repository(repo_id, main.parent.name, token)
     for name in _SETTINGS:
         try:
-            same_commit.fetch(name)
+            if same_commit.fetch(name) is None:
+                _remember_missing(main.parent, name)
         except Exception as error:
             raise MissingFileError(
                 f"{name} of {repo_id} could not be fetched ({hub_reason(error)}), and it may set "
                 "special tokens or a chat template; try again once the Hub can be reached"
             ) from None
     return main
+
+
+def _remember_missing(snapshot: Path, name: str) -> None:
+    """For loading offline. The client does this itself, unless a mirror's 404 names no commit."""
+    marker = snapshot.parent.with_name(".no_exist") / snapshot.name / name
+    with suppress(OSError):  # the cache may be read-only
+        marker.parent.mkdir(parents=True, exist_ok=True)
+        marker.touch()
 
 
 def hub_reason(error: BaseException) -> str:
