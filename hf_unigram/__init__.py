@@ -8,9 +8,8 @@ from hf_unigram.base.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from hf_unigram.api.loading import load
-    from hf_unigram.api.training import extend, train, trim
+    from hf_unigram.api.training import count, extend, train, trim
     from hf_unigram.base.errors import UnigramError, UnigramWarning
-    from hf_unigram.corpus.counting import count
     from hf_unigram.corpus.counts import WordCounts
     from hf_unigram.evaluation.crosscheck import crosscheck
     from hf_unigram.evaluation.metrics import evaluate
@@ -31,7 +30,7 @@ _HOMES = {
     "WordCounts": "corpus.counts",
     "carry_model": "hf.transformers.embeddings",
     "convert": "formats.converting",
-    "count": "corpus.counting",
+    "count": "api.training",
     "crosscheck": "evaluation.crosscheck",
     "evaluate": "evaluation.metrics",
     "extend": "api.training",

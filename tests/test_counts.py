@@ -42,13 +42,14 @@ def test_the_counts_file_format(tmp_path):
         ("a", True, 1),
     ]
     assert json.loads(table.schema.metadata[COUNTS_KEY]) == {
-        "version": 1,
+        "version": 2,
+        "cut": "whitespace",
         "texts": 2,
         "bytes": 7,
         "null_rows": 1,
     }
     pq.write_table(
-        table.replace_schema_metadata({COUNTS_KEY: '{"version": 2}'}), tmp_path / "b.parquet"
+        table.replace_schema_metadata({COUNTS_KEY: '{"version": 3}'}), tmp_path / "b.parquet"
     )
     with pytest.raises(UnigramError, match="upgrade"):
         count(files=tmp_path / "b.parquet")

@@ -13,10 +13,9 @@ from oracles import LOWEST, expected_counts, log_likelihood
 from hf_unigram.base.options import ExtendOptions
 from hf_unigram.base.ragged import Ragged
 from hf_unigram.base.symbols import to_symbols
-from hf_unigram.training.candidates import Candidates
+from hf_unigram.training.candidates import Candidates, Weighted
 from hf_unigram.training.em import EStep
 from hf_unigram.training.seeding import find_seeds
-from hf_unigram.training.text import Weighted
 
 word_counts = st.dictionaries(
     st.text("ab語", min_size=1, max_size=8), st.integers(1, 50), min_size=1
@@ -102,7 +101,7 @@ def test_seeds_are_substrings_with_their_weighted_counts(counts, length, exhaust
             for end in range(start + 1, min(start + length, len(word)) + 1):
                 exact[word[start:end]] += count
     text = weighted(counts)
-    seeds = find_seeds(text, 10**6, 10**6 * exhaustive, ExtendOptions(max_piece_length=length))
+    seeds = find_seeds(text, 10**6, 10**6 * exhaustive, length, ExtendOptions())
     found = dict(zip(seeds.spell(), seeds.occurrences, strict=True))
     assert found == exact if exhaustive else found.items() <= exact.items()
     assert {

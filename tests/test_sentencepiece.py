@@ -25,7 +25,7 @@ def processor(path):
 
 @pytest.fixture(
     scope="module",
-    params=[{}, {"prefix_space": True, "preset": "t5"}, {"objective": "compression"}],
+    params=[{}, {"prefix_space": True, "preset": "causal"}, {"objective": "compression"}],
 )
 def exported(request, english, tmp_path_factory):
     model = train(english, vocab_size=1200, **request.param)

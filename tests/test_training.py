@@ -215,7 +215,7 @@ def test_special_tokens_are_cut_out_of_the_corpus(english):
     marked = [
         f"{a}<|sep|>{b}<end of text>" for a, b in zip(english[::2], english[1::2], strict=False)
     ]
-    options = {"vocab_size": 900, "special_tokens": specials, "prefix_space": True}
+    options = {"vocab_size": 900, "special_tokens": specials}
     model = train(marked, **options)
     assert model.vocabulary.json == train(english[: 2 * len(marked)], **options).vocabulary.json
     assert model.encode("<|sep|><end of text>") == [4, 5]
@@ -236,8 +236,8 @@ def test_presets_load_in_auto_tokenizer(english, tmp_path, preset, first, single
     assert len(auto) == 800
     assert auto.convert_ids_to_tokens(range(len(first.split()))) == first.split()
     assert (auto.unk_token, auto.pad_token, auto.eos_token) == ("<unk>", "<pad>", "</s>")
-    assert auto("a").tokens() == single.split()
-    assert auto("a", "b").tokens() == pair.split()
+    assert list(map(str.strip, auto("a").tokens())) == single.split()
+    assert list(map(str.strip, auto("a", "b").tokens())) == pair.split()
     assert auto("a").input_ids == model.encode("a", add_special_tokens=True)
     if preset == "t5":
         assert auto.convert_tokens_to_ids(["<extra_id_0>", "<extra_id_99>"]) == [799, 700]

@@ -5,15 +5,21 @@ from typing import Any, overload
 
 from hf_unigram.base.options import (
     DEFAULT_VOCAB_SIZE,
+    CountForOptions,
     ExtendOptions,
+    PipelineOptions,
     TrainOptions,
     TrimOptions,
     check_vocab_size,
 )
+from hf_unigram.corpus.counting import count_parts
+from hf_unigram.corpus.counts import WordCounts
 from hf_unigram.corpus.mixing import Corpus
+from hf_unigram.corpus.readers.sources import resolve
 from hf_unigram.formats.loading import load
 from hf_unigram.model import UnigramModel
 from hf_unigram.training import editing, trainer
+from hf_unigram.training.blank import blank
 
 
 @overload
@@ -85,3 +91,15 @@ def trim(
     """
     settings, size, old = TrimOptions.parse(options), check_vocab_size(vocab_size), load(model)
     return UnigramModel.of(editing.trim(old, Corpus(data, files, sources), size, settings))
+
+
+def count(data: Any = None, *, files: Any = None, like: Any = None, **options: Any) -> WordCounts:
+    """Count a corpus's words, to train from many times.
+
+    It takes the corpus that `train` takes, counts too. With no pipeline options, the counts serve
+    every pipeline that works word by word. For any other, give `train`'s pipeline options.
+    """
+    settings, pipeline = CountForOptions.parse(options), None
+    if like is not None or settings.changed(PipelineOptions):
+        pipeline = blank(like, settings).vocabulary.pipeline.for_training
+    return count_parts(resolve(data, files, settings), settings, settings.budget.tally, pipeline)

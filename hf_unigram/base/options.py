@@ -7,13 +7,14 @@ import numbers
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import Field, dataclass, field, fields
-from typing import Any, Literal, Self, get_args, get_origin
+from typing import Annotated, Any, Literal, Self, get_args, get_origin
 
 from hf_unigram.base.errors import MAX_PIECE_LENGTH, MAX_VOCAB_SIZE, UnigramError, WrongTypeError
 from hf_unigram.base.memory import Budget
 from hf_unigram.base.threads import available_cores
 
 Strings = Sequence[str]
+Steps = Annotated[Any, "names, JSON or the tokenizers library's objects, or a list of those"]
 Format = Literal["auto", "text", "jsonl", "json", "csv", "tsv", "parquet", "arrow"]
 DEFAULT_VOCAB_SIZE = 32_000
 DEFAULT_ALPHA = 0.1
@@ -70,6 +71,8 @@ def _checked(spec: Field[Any], value: Any) -> Any:
         return tuple(sorted(items) if isinstance(value, set | frozenset) else dict.fromkeys(items))
     elif kind in (bool, str) and not isinstance(value, kind):
         raise WrongTypeError(f"{spec.name} must be a {kind.__name__}, not {value!r}")
+    elif kind is str and re.search("[\0\ud800-\udfff]", value):
+        raise UnigramError(f"{spec.name} cannot hold NUL or a lone surrogate")
     return value
 
 
@@ -165,15 +168,86 @@ class MixOptions(Options):
 
 
 @dataclass(kw_only=True)
-class PipelineOptions(Options):
+class CutOptions(Options):
+    """The rules for pieces that bear on a new tokenizer's pipeline too."""
+
+    boundaries: Literal["script", "space"] | None = option(
+        None,
+        "Keep a piece within one script, or only within a word. By default script, unless the "
+        "pipeline has a cut of its own.",
+    )
+    split_digits: int = option(
+        0, "Make each digit a token or, given 2 or 3, each group of so many from the right.", 0, 3
+    )
+
+    def __post_init__(self) -> None:
+        if isinstance(self.split_digits, bool):
+            self.split_digits = int(self.split_digits)
+        super().__post_init__()
+
+
+@dataclass(kw_only=True)
+class PipelineOptions(CutOptions):
     pipeline: Literal["lossless", "sentencepiece"] = option(
         "lossless", "Keep text exactly, or normalise it as SentencePiece does."
     )
-    prefix_space: bool = option(False, "Put a space before each text, and strip it on decoding.")
-    preset: Literal["plain", "causal", "t5", "masked"] = option(
+    normalizer: Steps = option(
+        None, "Such as nfkc or lowercase, or tokenizers' JSON; repeat for more."
+    )
+    split_pattern: str | None = option(None, "Cut words by gpt2, llama3, gpt4o or a regex.")
+    pre_tokenizer: Steps = option(None, "Such as bytelevel or whitespace, or tokenizers' JSON.")
+    atoms: str | None = option(None, "Build pieces from whole words, smiles or a regex's matches.")
+    prefix_space: bool | None = option(
+        None, "Put a space before each text; by default, for sentencepiece, masked and t5."
+    )
+    byte_fallback: bool | None = option(
+        None, "Spell other characters in bytes; on by default, except with atoms or ByteLevel."
+    )
+    preset: Literal["plain", "causal", "chat", "t5", "masked", "none"] = option(
         "plain", "The special tokens' roles, ids and templates."
     )
     special_tokens: Strings = option((), "A further special token; repeat for more.")
+    user_tokens: Strings = option((), "A token that always matches, and that decoding never skips.")
+    unk_token: str | None = option(None, "The token for unknown text.")
+    bos_token: str | None = option(None, "The token that begins a text.")
+    eos_token: str | None = option(None, "The token that ends a text.")
+    pad_token: str | None = option(None, "The token that pads.")
+    mask_token: str | None = option(None, "The token that masks.")
+    reserved_tokens: int = option(0, "Spare special tokens, to name later.", 0, 10_000)
+    chat_template: str | None = option(None, "Your own Jinja chat template.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.normalizer, self.pre_tokenizer = (
+            None if steps == () else steps for steps in (self.normalizer, self.pre_tokenizer)
+        )
+        if not all(self.roles.values()):
+            raise UnigramError("a token with a role cannot be empty; name it, as in <unk>")
+        self._refuse_contradictions()
+
+    @property
+    def roles(self) -> dict[str, str]:
+        given = {
+            role: getattr(self, f"{role}_token") for role in ("unk", "bos", "eos", "pad", "mask")
+        }
+        return {role: token for role, token in given.items() if token is not None}
+
+    def _refuse_contradictions(self) -> None:
+        cuts = [
+            n for n in ("split_pattern", "pre_tokenizer", "atoms") if getattr(self, n) is not None
+        ]
+        if self.pipeline == "sentencepiece" and self.atoms != "words":
+            cuts.append("pipeline='sentencepiece'")
+        if len(cuts) > 1:
+            raise UnigramError(f"{cuts[0]} and {cuts[1]} each settle how text is cut; drop one")
+        against_atoms = {
+            "byte_fallback": self.byte_fallback,
+            "split_digits": self.split_digits,
+            "boundaries": self.boundaries not in (None, "space"),
+            "prefix_space": self.prefix_space not in (None, self.atoms == "words"),
+        }
+        for name in filter(against_atoms.get, against_atoms if self.atoms is not None else ()):
+            raise UnigramError(f"pieces are runs of whole atoms, so {name} cannot apply; drop it")
 
 
 @dataclass(kw_only=True)
@@ -183,8 +257,11 @@ class PruneOptions(Options):
     )
     required_pieces: Strings = option((), "A piece that must be in the vocabulary.")
     forbidden_pieces: Strings = option((), "A piece that must not be.")
-    character_coverage: float = option(
-        0.99995, "The share of text whose characters are pieces; the rest take bytes.", 0.5, 1
+    character_coverage: float | None = option(
+        None,
+        "The share of text whose characters are pieces; by default 0.99995, or 1 without bytes.",
+        0.5,
+        1,
     )
     em_steps: int = option(1, "Advanced: EM steps in each round of pruning.", 1, 100)
     shrink_rate: float = option(
@@ -198,17 +275,20 @@ class PruneOptions(Options):
 
 
 @dataclass(kw_only=True)
-class PieceOptions(Options):
-    boundaries: Literal["script", "space"] = option(
-        "script", "Keep a piece within one script, or cut at whitespace only."
+class PieceOptions(CutOptions):
+    max_piece_length: int | None = option(
+        None, "Characters or atoms in a piece; by default 16, or 32 bytes.", 1, MAX_PIECE_LENGTH
     )
-    split_digits: bool = option(False, "Make every digit a token of its own.")
-    max_piece_length: int = option(16, "Characters in the longest piece.", 1, MAX_PIECE_LENGTH)
     seed_pieces: Strings = option((), "A candidate piece; if given, no others are sought.")
 
 
 @dataclass(kw_only=True)
 class CountOptions(ResourceOptions, ReadOptions):
+    pass
+
+
+@dataclass(kw_only=True)
+class CountForOptions(CountOptions, PipelineOptions):
     pass
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -37,6 +37,13 @@ class Ragged:
     def from_strings(cls, rows: Sequence[str]) -> "Ragged":
         return cls.from_bytes(list(map(str.encode, rows)))
 
+    @classmethod
+    def from_lists(cls, rows: Sequence[Sequence[int]]) -> "Ragged":
+        offsets = offsets_of(np.fromiter(map(len, rows), np.int64, len(rows)))
+        return cls.from_offsets(
+            np.fromiter(chain.from_iterable(rows), np.int32, offsets[-1]), offsets
+        )
+
     def __len__(self) -> int:
         return len(self.starts)
 
@@ -70,6 +77,12 @@ class Ragged:
         )
         data, offsets = thirds.pack()
         return Ragged.from_offsets(data, offsets[::3].copy())
+
+    def replaced(self, mask: Array, rows: "Ragged") -> "Ragged":
+        """With `rows` in the places where `mask` is set."""
+        order = np.arange(len(self))
+        order[mask] = len(self) + np.arange(len(rows))
+        return concatenate([self, rows])[order]
 
     def pack(self) -> tuple[Array, Array]:
         """Copy the rows end to end. Returns the data and its offsets, shape (rows + 1,)."""

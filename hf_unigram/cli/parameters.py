@@ -10,7 +10,7 @@ import click
 
 from hf_unigram.base.errors import UnigramError
 from hf_unigram.base.extensions import check_extension
-from hf_unigram.base.options import Options, ReadOptions, Strings, value_type
+from hf_unigram.base.options import Options, ReadOptions, Steps, Strings, value_type
 from hf_unigram.base.redaction import redact
 from hf_unigram.cli.display import reporting
 
@@ -63,6 +63,17 @@ def output(
     )
 
 
+class _Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        # Click's own optional values would take a file that follows for the number.
+        pairs = zip(args, [*args[1:], ""], strict=False)
+        bare = "--split-digits"
+        args = [
+            f"{arg}=1" if arg == bare and not after.isdecimal() else arg for arg, after in pairs
+        ]
+        return super().parse_args(ctx, args)
+
+
 def command(options: type[Options] = Options) -> Callable[[Command], click.Command]:
     """Make a command that also has `--quiet`, and a flag for each option as `**options`."""
     fields = dataclasses.fields(options)
@@ -71,6 +82,8 @@ def command(options: type[Options] = Options) -> Callable[[Command], click.Comma
         @functools.wraps(function)
         def run(*, quiet: bool, **given: Any) -> None:
             with reporting(quiet=quiet):
+                if path := given.pop("chat_template_file", None):
+                    given["chat_template"] = _read_whole(path, given["encoding"])
                 for field in fields:
                     if path := given.pop(f"{field.name}_file", None):
                         from hf_unigram.corpus.readers.sources import read_lines
@@ -83,7 +96,7 @@ def command(options: type[Options] = Options) -> Callable[[Command], click.Comma
                 _spare_inputs(given)
                 function(**given)
 
-        made = click.command(context_settings={"show_default": True})(run)
+        made = click.command(cls=_Command, context_settings={"show_default": True})(run)
         made.params += [flag for field in fields for flag in _flags(field)]
         made.params.append(
             click.Option(["--quiet"], is_flag=True, help="Show only warnings and errors.")
@@ -91,6 +104,12 @@ def command(options: type[Options] = Options) -> Callable[[Command], click.Comma
         return made
 
     return decorate
+
+
+def _read_whole(path: str, encoding: str) -> str:
+    from hf_unigram.corpus.readers.sources import read_lines
+
+    return "\n".join(read_lines(path, encoding))
 
 
 def _spare_inputs(given: dict[str, Any]) -> None:
@@ -122,9 +141,15 @@ def _flags(field: dataclasses.Field[Any]) -> Iterator[click.Option]:
         yield click.Option(
             repeated, multiple=True, callback=_weights, metavar="NAME=WEIGHT", help=help
         )
+    elif kind is Steps:
+        yield click.Option([flag], multiple=True, metavar="NAME", help=help)
+    elif kind is bool and field.default is None:
+        yield click.Option([f"{flag}/--no-{flag[2:]}"], default=None, help=help)
     elif kind is bool:
         yield click.Option([flag], is_flag=True, help=help)
     else:
         choices = f"[{'|'.join(get_args(kind))}]" if get_origin(kind) is Literal else None
         parsed = kind if kind in (int, float) else str
         yield click.Option([flag], type=parsed, default=field.default, metavar=choices, help=help)
+    if field.name == "chat_template":
+        yield click.Option([f"{flag}-file"], metavar="PATH", help="The same from a file.")

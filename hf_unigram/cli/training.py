@@ -9,7 +9,7 @@ import click
 import hf_unigram
 from hf_unigram.base.atomic import check_writable
 from hf_unigram.base.errors import UnigramError
-from hf_unigram.base.options import DEFAULT_VOCAB_SIZE, CountOptions, TrainOptions
+from hf_unigram.base.options import DEFAULT_VOCAB_SIZE, CountForOptions, TrainOptions
 from hf_unigram.cli import held_out, parameters
 from hf_unigram.cli.display import logger
 
@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from hf_unigram.model import UnigramModel
 
 _BAR_WIDTH = 40
+_like = click.option(
+    "--like", metavar="MODEL", help="Take this tokenizer's pipeline and special tokens."
+)
 
 
 @parameters.command(TrainOptions)
@@ -28,7 +31,6 @@ _BAR_WIDTH = 40
     help="Special tokens and bytes included. Several sizes get a subfolder each.",
 )
 @parameters.output()
-@click.option("--like", metavar="MODEL", help="Take this tokenizer's pipeline and special tokens.")
 @click.option(
     "--held-out",
     "unseen",
@@ -36,6 +38,7 @@ _BAR_WIDTH = 40
     metavar="[NAME=]PATH",
     help="Text that is not trained on, to compare the sizes on; repeat for more.",
 )
+@_like
 @parameters.sources
 def train(vocab_size: str, output: Path, unseen: tuple[str, ...], **options: Any) -> None:
     """Train a tokenizer on text, or on word counts."""
@@ -52,9 +55,10 @@ def train(vocab_size: str, output: Path, unseen: tuple[str, ...], **options: Any
         held_out.compare(models, sources, options)
 
 
-@parameters.command(CountOptions)
+@parameters.command(CountForOptions)
 @parameters.files
 @parameters.output("The .parquet file to write.")
+@_like
 def count(output: Path, **options: Any) -> None:
     """Count a corpus's words once, or merge counts, for many runs of train."""
     if output.suffix.lower() != ".parquet":

@@ -8,7 +8,7 @@ import dataclasses
 import itertools
 import operator
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO, Any
 
@@ -22,6 +22,7 @@ from hf_unigram.corpus.readers import sources
 from hf_unigram.corpus.readers.files import STDIN, File
 from hf_unigram.corpus.readers.text import BLOCK
 from hf_unigram.corpus.tally import Counted
+from hf_unigram.text.pipeline import Pipeline
 
 SHARD_BYTES = 64 << 20
 _MOST_RANGES = 1024  # of one file
@@ -74,7 +75,7 @@ class _Lines:
 
 
 def count_on_cluster(
-    counts: WordCounts, parts: list[Any], options: CountOptions, spaced_tokens: Sequence[str]
+    counts: WordCounts, parts: list[Any], options: CountOptions, pipeline: Pipeline | None
 ) -> Iterator[Totals]:
     """Add the parts' words to `counts`, yielding each shard's totals as it is done."""
     on_worker = dataclasses.replace(options, cluster=None)
@@ -88,7 +89,7 @@ def count_on_cluster(
         for shard in _shards(parts, options):
             # Text from memory travels inside the task, where a lost worker cannot lose it.
             counted = client.submit(
-                _count_shard, shard, on_worker, spaced_tokens, partitions, pure=False
+                _count_shard, shard, on_worker, pipeline, partitions, pure=False
             )
             picks = [client.submit(operator.getitem, counted, k) for k in range(partitions + 1)]
             running.append(picks.pop())
@@ -154,10 +155,10 @@ def _shards(parts: list[Any], options: CountOptions) -> Iterator[Any]:
 
 
 def _count_shard(
-    shard: Any, options: CountOptions, spaced_tokens: Sequence[str], partitions: int
+    shard: Any, options: CountOptions, pipeline: Pipeline | None, partitions: int
 ) -> list[Any]:
     """The shard's partitions, and then its totals."""
-    counts = WordCounts(options.budget.tally, 1, spaced_tokens)
+    counts = WordCounts(options.budget.tally, 1, pipeline)
     if isinstance(shard, File):
         shard = sources.read_blocks(shard, options)
     for batch in shard.read(options) if isinstance(shard, LineRange) else shard:

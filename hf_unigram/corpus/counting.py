@@ -2,34 +2,28 @@
 
 import logging
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
-from hf_unigram.base.errors import warn
 from hf_unigram.base.options import CountOptions
 from hf_unigram.base.threads import thread_map
 from hf_unigram.corpus.counts import WordCounts
 from hf_unigram.corpus.readers import sources
 from hf_unigram.corpus.readers.files import STDIN, File
+from hf_unigram.text.pipeline import Pipeline
 
 logger = logging.getLogger(__name__)
 
 
-def count(data: Any = None, *, files: Any = None, **options: Any) -> WordCounts:
-    """Count a corpus's words, to train from many times. Takes what `train` takes, counts too."""
-    settings = CountOptions.parse(options)
-    return count_parts(sources.resolve(data, files, settings), settings, settings.budget.tally)
-
-
 def count_parts(
-    parts: list[Any], options: CountOptions, budget: int, special_tokens: Sequence[str] = ()
+    parts: list[Any], options: CountOptions, budget: int, pipeline: Pipeline | None
 ) -> WordCounts:
-    spaced = [token for token in special_tokens if not set(token).isdisjoint(" \t\r\n")]
+    """With no `pipeline`, counts that are only merged keep their cut, and text is cut at spaces."""
     threads = options.readers
-    counts = WordCounts(budget, threads, spaced)
+    counts = WordCounts(budget, threads, pipeline)
+    if pipeline is None and all(_cut_of(part, options) for part in parts):
+        counts.cut = _cut_of(parts[0], options)
     texts = [part for part in parts if not _add_counted(counts, part, options)]
-    if spaced and counts.totals.bytes and not any(isinstance(part, Mapping) for part in parts):
-        warn(f"{spaced[0]!r} holds whitespace, so it is not cut out of counts; use the text")
     sizes = [part.size if isinstance(part, File) else None for part in texts]
     expected = None if None in sizes else sum(size or 0 for size in sizes)
     if options.cluster is None:
@@ -38,7 +32,7 @@ def count_parts(
     else:
         from hf_unigram.corpus.cluster import count_on_cluster
 
-        progress = count_on_cluster(counts, texts, options, spaced)
+        progress = count_on_cluster(counts, texts, options, pipeline)
     for totals in progress:
         counts.totals.add(totals)
         done = counts.totals.bytes + counts.totals.texts
@@ -50,13 +44,27 @@ def count_parts(
     return counts
 
 
+def _is_parquet(part: Any, options: CountOptions) -> bool:
+    return isinstance(part, File) and part.location != STDIN and part.format(options) == "parquet"
+
+
+def _cut_of(part: Any, options: CountOptions) -> str:
+    """The cut that made some counts; empty for anything else."""
+    if not _is_parquet(part, options):
+        return part.cut if isinstance(part, WordCounts) else ""
+    from hf_unigram.corpus.counts_file import open_counts
+
+    with open_counts(part) as stored:
+        return str(stored[0]["cut"]) if stored else ""
+
+
 def _add_counted(counts: WordCounts, part: Any, options: CountOptions) -> bool:
     """Add a part that is counted already. Returns False for text."""
     if isinstance(part, WordCounts):
         counts.add_counts(part)
     elif isinstance(part, Mapping) and isinstance(next(iter(part.values()), 0), numbers.Number):
         counts.add_mapping(part)
-    elif isinstance(part, File) and part.location != STDIN and part.format(options) == "parquet":
+    elif _is_parquet(part, options):
         return counts.add_stored(part)
     else:
         return False

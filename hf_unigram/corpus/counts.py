@@ -1,7 +1,7 @@
 """Word counts: the one thing that training needs from a corpus."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -17,9 +17,19 @@ from hf_unigram.base.options import ResourceOptions, check_number
 from hf_unigram.corpus.readers.files import File
 from hf_unigram.corpus.readers.text import BLOCK
 from hf_unigram.corpus.tally import Counted, Tally
-from hf_unigram.text.words import IS_SPACE, TEXT_START, WordCutter, is_added, split_first_words
+from hf_unigram.text.pipeline import WHITESPACE_CUT, Pipeline
+from hf_unigram.text.splitters import Splitter
+from hf_unigram.text.words import (
+    TEXT_START,
+    Prefix,
+    WordCutter,
+    blank_texts,
+    is_added,
+    split_first_words,
+)
 
 MAX_TOTAL_BYTES = 1 << 62
+_AT_WHITESPACE = WordCutter(prefix=Prefix(at_start=(TEXT_START, TEXT_START)))
 
 
 @dataclass
@@ -41,16 +51,19 @@ def check_total(size: float) -> None:
 
 
 class WordCounts:
-    """How often each word occurs. A word is a run of whitespace and what follows it.
+    """How often each word occurs. They merge with `+`, and `train` takes them.
 
-    The counts depend on no training option. They merge with `+`, and `train` takes them.
+    By default a word is a run of whitespace and what follows it. For a pipeline that cannot work
+    word by word, the words are its own. `cut` says which, as `Pipeline.cut` does.
     """
 
-    def __init__(self, budget: int, threads: int, spaced_tokens: Sequence[str] = ()) -> None:
+    def __init__(self, budget: int, threads: int, pipeline: Pipeline | None = None) -> None:
         self.totals = Totals()
         self.tally = Tally(budget, threads)
-        # Other special tokens lie within one word, and are cut out of the distinct words later.
-        self._cutter = WordCutter(spaced_tokens, TEXT_START)
+        self.cut = WHITESPACE_CUT if pipeline is None else pipeline.cut
+        self._splitter: Splitter = _AT_WHITESPACE
+        if pipeline is not None and self.cut != WHITESPACE_CUT:
+            self._splitter = pipeline.splitter
 
     def __repr__(self) -> str:
         return f"WordCounts(texts={self.totals.texts}, bytes={self.totals.bytes})"
@@ -59,12 +72,12 @@ class WordCounts:
         return sum(len(part.counts) for part in self.tally.parts())
 
     def __add__(self, other: "WordCounts") -> "WordCounts":
-        merged = _rebuilt(self.totals, self.blocks())
+        merged = _rebuilt(self.cut, self.totals, self.blocks())
         merged.add_counts(other)
         return merged
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _rebuilt, (self.totals, [part.packed() for part in self.blocks()])
+        return _rebuilt, (self.cut, self.totals, [part.packed() for part in self.blocks()])
 
     def to_dict(self) -> dict[str, int]:
         words: Counter[str] = Counter()
@@ -76,17 +89,15 @@ class WordCounts:
 
     def count_batch(self, batch: Batch, repeats: Array | None = None) -> Totals:
         """Safe on any thread. The caller adds the result to `totals`."""
-        split = self._cutter.split(batch.texts)
-        words, per_text = split.words, np.diff(split.rows)
-        # A blank text is one word that ends in whitespace. It counts no more than a missing one.
-        lone = np.flatnonzero(per_text == 1)
-        blank = lone[IS_SPACE[words.data[words.ends[split.rows[lone]] - 1]] > 0]
+        split = self._splitter.split(batch.texts)
+        words, rows = split.words, split.rows
         times = np.ones(len(batch), np.int64) if repeats is None else repeats.copy()
-        times[blank] = times[per_text == 0] = 0
-        if repeats is None and not len(blank) and not len(self._cutter.tokens):
+        blank = blank_texts(batch.texts)  # these count no more than missing ones
+        times[blank] = 0
+        if repeats is None and self.cut == WHITESPACE_CUT and not np.diff(rows)[blank].any():
             self.tally.add(words)
         else:
-            counts = np.repeat(times, per_text)
+            counts = np.repeat(times, np.diff(rows))
             self.tally.add(*Counted(words, counts).select((counts > 0) & ~is_added(words)))
         nulls = 0 if batch.nulls is None else int(batch.nulls.sum())
         return Totals(int(times.sum()), int(times @ batch.texts.lengths), nulls)
@@ -103,6 +114,7 @@ class WordCounts:
             self.totals.add(self.count_batch(Batch(texts[rows]), repeats[rows]))
 
     def add_counts(self, other: "WordCounts") -> None:
+        self._check_cut(other.cut)
         self.totals.add(other.totals)
         for part in other.blocks():
             self.tally.add(*part)
@@ -113,10 +125,19 @@ class WordCounts:
 
         with open_counts(file) as stored:
             if stored is not None:
+                self._check_cut(stored[0].pop("cut"))
                 self.totals.add(Totals(**stored[0]))
                 for part in stored[1]:
                     self.tally.add(*part)
         return stored is not None
+
+    def _check_cut(self, cut: str) -> None:
+        if cut != self.cut:
+            made = "at whitespace" if cut == WHITESPACE_CUT else "by another pipeline"
+            raise UnigramError(
+                f"these counts were cut {made}, and cannot serve this one; use the text itself, "
+                "or count it again with the same pipeline and token options"
+            )
 
     def blocks(self, size: int = BLOCK) -> Iterator[Counted]:
         for part in self.tally.parts():
@@ -126,12 +147,13 @@ class WordCounts:
         """Write a Parquet file with the columns `word`, `first` (in its text) and `count`."""
         from hf_unigram.corpus.counts_file import write_counts
 
-        write_counts(asdict(self.totals), self.blocks(8 * BLOCK), path)
+        write_counts(asdict(self.totals) | {"cut": self.cut}, self.blocks(8 * BLOCK), path)
         return Path(path)
 
 
-def _rebuilt(totals: Totals, parts: Iterable[Counted]) -> WordCounts:
+def _rebuilt(cut: str, totals: Totals, parts: Iterable[Counted]) -> WordCounts:
     counts = WordCounts(ResourceOptions().budget.tally, 1)
+    counts.cut = cut
     counts.totals.add(totals)
     for part in parts:
         counts.tally.add(*part)

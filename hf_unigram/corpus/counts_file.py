@@ -16,9 +16,10 @@ from hf_unigram.base.ragged import Ragged
 from hf_unigram.corpus.readers.columnar import COUNTS_KEY, open_parquet
 from hf_unigram.corpus.readers.files import File
 from hf_unigram.corpus.tally import Counted
+from hf_unigram.text.pipeline import WHITESPACE_CUT
 from hf_unigram.text.words import TEXT_START, split_first_words
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 names no cut, since all its words were cut at whitespace
 
 Header = dict[str, Any]
 
@@ -46,7 +47,8 @@ def open_counts(file: File) -> Iterator[tuple[Header, Iterator[Counted]] | None]
             yield None
             return
         header = json.loads(stored)
-        if header.pop("version", None) != FORMAT_VERSION:
+        header.setdefault("cut", WHITESPACE_CUT)
+        if header.pop("version", None) not in (1, FORMAT_VERSION):
             raise UnigramError("these counts are in a newer format; upgrade hf_unigram")
         if parquet.schema_arrow.names != ["word", "first", "count"]:
             raise UnigramError("counts need the columns word, first and count; count again")

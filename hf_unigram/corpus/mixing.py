@@ -1,7 +1,7 @@
 """Several sources, each scaled to its share of the corpus."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ from hf_unigram.corpus.counting import count_parts
 from hf_unigram.corpus.counts import WordCounts, check_total
 from hf_unigram.corpus.readers import sources
 from hf_unigram.corpus.readers.files import File
+from hf_unigram.text.pipeline import Pipeline
 
 _RESOLUTION = 256  # counts stay integers, so the least scaled source is multiplied by this
 
@@ -57,12 +58,11 @@ def name_sources(corpus: Corpus, options: TrimOptions) -> dict[str, list[Any]]:
 
 
 def count_sources(
-    named: dict[str, list[Any]], options: TrimOptions, special_tokens: Sequence[str]
+    named: dict[str, list[Any]], options: TrimOptions, pipeline: Pipeline
 ) -> list[Source]:
     budget = options.budget.tally // len(named)
     counted = [
-        Source(name, count_parts(parts, options, budget, special_tokens))
-        for name, parts in named.items()
+        Source(name, count_parts(parts, options, budget, pipeline)) for name, parts in named.items()
     ]
     for source in counted:
         totals = source.counts.totals

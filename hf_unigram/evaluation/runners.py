@@ -16,8 +16,8 @@ from hf_unigram.evaluation.likelihood import Likelihood
 from hf_unigram.formats import folder, loading
 from hf_unigram.runtime.bundle import Bundle
 from hf_unigram.runtime.encoding import as_batch
-from hf_unigram.text import pipeline
 from hf_unigram.text.presets import BYTE_PIECES
+from hf_unigram.text.steps import METASPACE
 
 Spans = tuple[list[int], list[tuple[int, int]]]
 
@@ -86,10 +86,7 @@ class Runner:
         return _joined([encoding.ids for encoding in encodings])
 
     def decode(self, rows: list[list[int]]) -> list[str]:
-        if (
-            self.model is not None
-            and pipeline.lossless_prefix(self.model.vocabulary.spec) is not None
-        ):
+        if self.model is not None and self.model.vocabulary.pipeline.joining:
             return list(map(self.model.decoder(False).decode, rows))
         return list(self.backend.decode_batch(rows, skip_special_tokens=False))
 
@@ -133,7 +130,7 @@ class SentencePieceRunner(Runner):
         flags = proto.normalizer_spec
         flags.add_dummy_prefix = flags.remove_extra_whitespaces = False
         bare = type(self.backend)(model_proto=proto.SerializeToString())
-        rows = bare.encode([piece.replace(pipeline.METASPACE, " ") for piece in pieces.values()])
+        rows = bare.encode([piece.replace(METASPACE, " ") for piece in pieces.values()])
         return [piece for (n, piece), ids in zip(pieces.items(), rows, strict=True) if ids != [n]]
 
     def encode(self, texts: list[str]) -> Ragged:

@@ -9,7 +9,7 @@ from typing import Any
 
 from hf_unigram.formats.folder import sign_card
 from hf_unigram.runtime.bundle import Bundle
-from hf_unigram.text import pipeline
+from hf_unigram.text.alphabet import Atoms, Bytes
 
 _SHOWN_TOKENS = 12
 
@@ -36,18 +36,28 @@ def model_card(model: Bundle, repo_id: str | None = None) -> str:
 
 
 def _limits(model: Bundle) -> list[str]:
-    prefix_space = pipeline.lossless_prefix(model.vocabulary.spec)
+    vocabulary = model.vocabulary
+    if isinstance(vocabulary.pipeline.alphabet, Atoms):
+        unknown = "Atoms that are no piece become the unknown token, and are lost."
+    elif vocabulary.byte_fallback or isinstance(vocabulary.pipeline.alphabet, Bytes):
+        unknown = "Characters that are no piece are spelled in bytes."
+    else:
+        unknown = "Characters that are no piece become the unknown token, and are lost."
+    if not vocabulary.pipeline.keeps_characters:
+        decoding = "The pipeline normalises text, so decoding may not give back the original."
+    elif vocabulary.pipeline.changes_spaces:
+        decoding = (
+            "Decoding gives back the text, but for spaces at its start or by a special token."
+        )
+    else:
+        decoding = (
+            "Decoding gives back the exact text. With `is_split_into_words=True`, put a space "
+            "before each word yourself."
+        )
     return [
         "Text unlike the training corpus takes more tokens.",
-        "Characters that are no piece are spelled in bytes."
-        if model.vocabulary.byte_fallback
-        else "Characters that are no piece become the unknown token, and are lost.",
-        {
-            False: "Decoding gives back the exact text. With `is_split_into_words=True`, put a "
-            "space before each word yourself.",
-            True: "Decoding gives back the exact text, but for a space after each special token.",
-            None: "The pipeline normalises text, so decoding may not give back the original.",
-        }[prefix_space],
+        unknown,
+        decoding,
         "Text that spells a special token becomes that token. For text that you do not trust, "
         "pass `split_special_tokens=True`.",
         "Pieces are frequent strings from the corpus, and can reveal names in it.",

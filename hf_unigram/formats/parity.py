@@ -10,7 +10,7 @@ from hf_unigram.text.vocabulary import Vocabulary
 _MUST_AGREE = (
     "",
     "The quick brown fox's 12.5% (really!) jumps.",
-    "  spaces   at both ends, and between ",
+    "spaces   between, and at the end ",
     "tab\tand\nnewline\r\n",
     "Árvíztűrő tükörfúrógép, Việt Nam, Привет, 日本語のテキスト, 한국어, हिन्दी",
     "ｆｕｌｌ　ｗｉｄｔｈ ﬁ ½ …",
@@ -18,6 +18,7 @@ _MUST_AGREE = (
 )
 # Where the two libraries' normalisers differ, whatever the conversion does.
 _MAY_DIFFER = {
+    "a leading space": "  a",  # which RoBERTa's form of prefix takes for its own
     "decomposed letters": "Vie\u0323\u0302t cafe\u0301 \u1112\u1161\u11ab",
     "combining marks on compatibility characters": "ｅ\u0301 ｶﾞ ª\u0301 \xa0\u0301",
     "a literal U+2581": "▁a ▁ b▁",

@@ -9,8 +9,7 @@ from hf_unigram.base.errors import UnigramError, first_line
 from hf_unigram.formats.parity import check_parity
 from hf_unigram.formats.sentencepiece_import import ModelProto, Piece
 from hf_unigram.runtime.bundle import Bundle
-from hf_unigram.text import pipeline
-from hf_unigram.text.pipeline import METASPACE
+from hf_unigram.text.steps import METASPACE
 from hf_unigram.text.vocabulary import Vocabulary
 
 # These either deal in spaces, which flags cover, or are part of the character map.
@@ -49,8 +48,8 @@ def sentencepiece_bytes(model: Bundle) -> bytes:
 
 def _set_normalizer(flags: Any, vocabulary: Vocabulary) -> None:
     flags.name = "identity"
-    for step in pipeline.steps(vocabulary.spec["normalizer"]):
-        about_spaces = step["type"] != "Replace" or step["content"] in ("", " ", METASPACE)
+    for step in (step.json for step in vocabulary.pipeline.normalizers):
+        about_spaces = step["type"] != "Replace" or step["content"] in ("", " ", "  ", METASPACE)
         if step["type"] not in _EXPORTABLE or not about_spaces:
             raise UnigramError(
                 f"a .model file cannot hold the normaliser {step['type']}; keep the JSON"

@@ -13,9 +13,9 @@ from hf_unigram.formats.folder import portable_config, read_model_file
 from hf_unigram.formats.parity import check_parity
 from hf_unigram.formats.piece_lists import user_defined_score
 from hf_unigram.runtime.bundle import Bundle
-from hf_unigram.text import pipeline
-from hf_unigram.text.pipeline import METASPACE, Json
-from hf_unigram.text.presets import RESERVED_SCORE, tokenizer_json
+from hf_unigram.text import stages
+from hf_unigram.text.presets import RESERVED_SCORE, special_token, tokenizer_json
+from hf_unigram.text.steps import METASPACE, Json
 from hf_unigram.text.vocabulary import Vocabulary
 
 ModelProto: Any = sentencepiece_model_pb2.ModelProto
@@ -49,8 +49,11 @@ def from_proto(proto: Any, processor: SentencePieceProcessor, name: object) -> B
     vocab = [[piece.piece, _score(piece)] for piece in proto.pieces]
     kinds = [piece.type for piece in proto.pieces]
     specials = [n for n, kind in enumerate(kinds) if kind in (Piece.UNKNOWN, Piece.CONTROL)]
-    spec = tokenizer_json(_pipeline(proto, processor), vocab, specials, unk_id=processor.unk_id())
-    spec["model"]["byte_fallback"] = proto.trainer_spec.byte_fallback
+    added = [special_token(number, proto.pieces[number].piece) for number in specials]
+    byte_fallback = proto.trainer_spec.byte_fallback
+    spec = tokenizer_json(
+        _pipeline(proto, processor), vocab, added, processor.unk_id(), byte_fallback
+    )
     vocabulary = Vocabulary(spec)
     roles = {role: getattr(processor, f"{role}_id")() for role in ("unk", "bos", "eos", "pad")}
     settings = {f"{role}_token": vocabulary.pieces[n] for role, n in roles.items() if n >= 0}
@@ -103,18 +106,13 @@ def _pipeline(proto: Any, processor: SentencePieceProcessor) -> Json:
             normalizers.append({"type": "Replace", "pattern": {"String": "\r"}, "content": " "})
         charsmap = base64.b64encode(flags.precompiled_charsmap).decode()
         normalizers.append({"type": "Precompiled", "precompiled_charsmap": charsmap})
-    if flags.remove_extra_whitespaces:
-        normalizers += pipeline.SQUEEZE_SPACES
     pieces = [
         piece.piece for piece in proto.pieces if piece.type in (Piece.NORMAL, Piece.USER_DEFINED)
     ]
+    space, within_words = " ", all(map(_WITHIN_A_WORD.fullmatch, pieces))
     if flags.escape_whitespaces:
-        split = not any(METASPACE in piece[1:] for piece in pieces)
-        return pipeline.metaspace(normalizers, prefix_space=flags.add_dummy_prefix, split=split)
-    stages = pipeline.lossless(flags.add_dummy_prefix)
-    if normalizers:
-        normalizers += pipeline.steps(stages["normalizer"])
-        stages["normalizer"] = {"type": "Sequence", "normalizers": normalizers}
-    if not all(map(_WITHIN_A_WORD.fullmatch, pieces)):
-        stages["pre_tokenizer"] = None
-    return stages
+        space, within_words = METASPACE, not any(METASPACE in piece[1:] for piece in pieces)
+    prefix, squeeze = flags.add_dummy_prefix, flags.remove_extra_whitespaces
+    return stages.like_sentencepiece(
+        normalizers, space, prefix=prefix, squeeze=squeeze, within_words=within_words
+    )

@@ -27,17 +27,20 @@ class BestPaths:
 
 
 def draw_from_best(
-    lattice: Lattice, scores: Array, n: int, alpha: float, bounds: Array, keys: Array
+    lattice: Lattice, scores: Array, n: int, choice: tuple[float, float], bounds: Array, keys: Array
 ) -> Array:
     """A path that takes one of each text's n best, by their probabilities to the power of alpha.
 
+    `choice` is alpha, and how far below the best a path may score and still take part.
     Text i is the positions from `bounds[i]` to `bounds[i + 1]`, and draws by `keys[i]`.
     """
     texts = Ragged.from_offsets(np.empty(len(lattice.longest), np.uint32), bounds)
     work = _workspace(lattice, n, int(texts.lengths.max(initial=0)))
     for rows in texts.blocks(_PATHS_A_CALL // n):
         block = (texts.starts[rows], texts.ends[rows], keys[rows])
-        _draw_each(lattice.arrays, scores, float(alpha), block, work, texts.data)
+        _draw_each(
+            lattice.arrays, scores, (float(choice[0]), float(choice[1])), block, work, texts.data
+        )
     return texts.data
 
 
@@ -124,7 +127,7 @@ def _draw_rank(scores: Array, alpha: float, chance: float) -> int:
 def _draw_each(
     lattice: tuple[Array, ...],
     scores: Array,
-    alpha: float,
+    choice: tuple[float, float],
     texts: tuple[Array, Array, Array],
     work: tuple[Array, Array, Array],
     path: Array,
@@ -132,10 +135,13 @@ def _draw_each(
     longest, parent, length = lattice
     starts, ends, keys = texts
     window, held, steps = work
+    alpha, widest_gap = choice
     for text in range(len(keys)):
         start, end = starts[text], ends[text]
         found, _ = _search((longest[start:end], parent, length), scores, window, held, steps)
         last = (end - start) % len(window)
         held[last] = 0
+        while window[last, found - 1] < window[last, 0] - widest_gap:
+            found -= 1
         rank = _draw_rank(window[last, :found], alpha, uniform(keys[text], 0))
         _trace(steps, length, rank, path[start:end])

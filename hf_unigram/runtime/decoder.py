@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from hf_unigram.base.errors import UnigramError
-from hf_unigram.text import pipeline
 from hf_unigram.text.presets import LOOKS_LIKE_BYTE
 from hf_unigram.text.vocabulary import Vocabulary
 
@@ -22,10 +21,14 @@ class Decoder:
         self._vocabulary = vocabulary
         self._skip = skip_special_tokens
         # A dict, since a list would take -1 for its last item.
-        self._bytes = dict(enumerate(map(_piece_bytes, vocabulary.pieces)))
+        joining = vocabulary.pipeline.joining
+        spaced = (
+            piece.replace(joining.space if joining else " ", " ") for piece in vocabulary.pieces
+        )
+        self._bytes = dict(enumerate(map(_piece_bytes, spaced)))
         if skip_special_tokens:
             self._bytes |= {token["id"]: b"" for token in vocabulary.added if token["special"]}
-        self._prefix_space = pipeline.lossless_prefix(vocabulary.spec)
+        self._prefix_space = joining and joining.strips_prefix
 
     def decode(self, ids: Any) -> str:
         try:

@@ -9,7 +9,7 @@ import numpy as np
 from hf_unigram.base.errors import MAX_COUNTED_CHARACTERS, MAX_NBEST_CELLS, UnigramError
 from hf_unigram.base.jit import Array
 from hf_unigram.base.ragged import Ragged
-from hf_unigram.base.symbols import END, FIRST_ADDED, to_symbols
+from hf_unigram.base.symbols import END, FIRST_ADDED
 from hf_unigram.lattice.nbest import BestPaths
 from hf_unigram.lattice.sampling import log_sums, posteriors
 from hf_unigram.runtime.encoder import Encoder
@@ -36,7 +36,7 @@ def check_nbest_size(n: int, characters: int) -> None:
 class Distribution:
     def __init__(self, encoder: Encoder, text: bytes) -> None:
         self._encoder = encoder
-        self._words = to_symbols(encoder.splitter.split(Ragged.from_text(text)).words)
+        self._words = encoder.symbols(encoder.splitter.split(Ragged.from_text(text)).words)
         self._lattice = encoder.trie.match(self._words)
 
     def nbest(self, n: int) -> list[tuple[list[int], float]]:
@@ -45,6 +45,8 @@ class Distribution:
         best = BestPaths(self._lattice, self._encoder.scores, n)
         results = []
         for rank, score in enumerate(best.scores.tolist()):
+            if score < best.scores[0] - self._encoder.widest_gap:
+                break
             best.trace(rank, path)
             results.append((self._encoder.spell(self._words, path).data.tolist(), score))
         return results
@@ -53,7 +55,7 @@ class Distribution:
         return self._log_sum(self._encoder.scores)
 
     def entropy(self, alpha: float) -> float:
-        scores = alpha * self._encoder.scores
+        scores = self._encoder.scaled_scores(alpha)
         _, pieces, chances = posteriors(self._lattice, scores)
         return max(0.0, self._log_sum(scores) - float(chances @ scores[pieces]))
 
@@ -73,7 +75,7 @@ class Distribution:
         return math.prod(ways.values())  # only the words' ends are left
 
     def edges(self) -> list[Edge]:
-        added = self._encoder.vocabulary.added
+        added = self._encoder.pipeline.added
         symbols = [
             "" if code == END else chr(code) if code < END else added[code - FIRST_ADDED]["content"]
             for code in self._words.data.tolist()
@@ -87,7 +89,10 @@ class Distribution:
     @cached_property
     def _edges(self) -> tuple[Array, Array, Array]:
         starts, pieces, chances = posteriors(self._lattice, self._encoder.scores)
-        return starts, starts + self._lattice.length[pieces], chances
+        kept: Array | slice = slice(None)
+        if self._encoder.widest_gap < math.inf:  # leave out the edges that end inside an atom
+            kept = posteriors(self._lattice, self._encoder.scaled_scores(0.0))[2] > 0
+        return starts[kept], (starts + self._lattice.length[pieces])[kept], chances[kept]
 
     def _log_sum(self, scores: Array) -> float:
         return float(log_sums(self._lattice, scores)[self._words.offsets[:-1]].sum())

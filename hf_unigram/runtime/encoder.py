@@ -16,8 +16,10 @@ from hf_unigram.lattice.trie import build_trie
 from hf_unigram.lattice.viterbi import best_path
 from hf_unigram.runtime.path_to_ids import UNKNOWN, PathToIds
 from hf_unigram.runtime.sentence import MAX_SENTENCE, SentenceEncoder
+from hf_unigram.text.alphabet import Atoms, Bytes
+from hf_unigram.text.byte_level import in_bytes
 from hf_unigram.text.presets import RESERVED_SCORE
-from hf_unigram.text.splitters import choose_splitter
+from hf_unigram.text.splitters import BackendSplitter
 from hf_unigram.text.vocabulary import Vocabulary
 from hf_unigram.text.words import WordCutter
 
@@ -40,14 +42,14 @@ class Encoder:
 
     def __init__(self, vocabulary: Vocabulary) -> None:
         self.vocabulary = vocabulary
-        self.splitter = choose_splitter(vocabulary)
+        self.pipeline, self.splitter = vocabulary.pipeline, vocabulary.pipeline.splitter
         scores = np.array(
             vocabulary.backend_scores[: len(vocabulary.spec["model"]["vocab"])], np.float64
         )
         spelled = [piece.encode() for piece in vocabulary.pieces[: len(scores)]]
         for number in _never_best(vocabulary):
             spelled[number] = b""
-        added = [token["id"] for token in vocabulary.added]
+        added = [token["id"] for token in self.pipeline.added]
         spelled += map(spell_added, range(len(added)))
         self.scores = np.concatenate(
             [scores, np.zeros(len(added)), [scores.min() - UNKNOWN_PENALTY]]
@@ -60,8 +62,16 @@ class Encoder:
         if vocabulary.unk_id is not None:
             ids[vocabulary.unk_id], fallback[256] = UNKNOWN, vocabulary.unk_id
         self.path_to_ids = PathToIds(ids, self.trie.length, fallback)
+        # A cut inside an atom leaves an unknown character, and so scores about this much lower.
+        self._keeps_atoms = isinstance(self.pipeline.alphabet, Atoms)
+        self.widest_gap = -self.scores[-1] / 2 if self._keeps_atoms else np.inf
+        self._in_bytes = isinstance(self.pipeline.alphabet, Bytes)
         self._sentences = None
-        if isinstance(self.splitter, WordCutter) and vocabulary.unk_id is not None:
+        if (
+            isinstance(self.splitter, WordCutter)
+            and vocabulary.unk_id is not None
+            and not self._in_bytes
+        ):
             self._sentences = SentenceEncoder(self.splitter, self.trie, self.path_to_ids)
 
     @cached_property
@@ -69,15 +79,26 @@ class Encoder:
         """Each id as a Python int. Lists that share these are quicker to make, and far smaller."""
         return np.arange(max(self.path_to_ids.ids.max() + 1, len(self.vocabulary))).astype(object)
 
+    def scaled_scores(self, alpha: float) -> Array:
+        """For paths weighed by P^alpha. No alpha may make a cut inside an atom likely."""
+        scores: Array = alpha * self.scores
+        if self._keeps_atoms:
+            scores[-1] = max(alpha, 1) * self.scores[-1]
+        return scores
+
+    def symbols(self, words: Ragged) -> Ragged:
+        """The splitter's words, in the vocabulary's alphabet."""
+        return to_symbols(in_bytes(words) if self._in_bytes else words)
+
     def words(self, texts: Ragged) -> Words:
         split = self.splitter.split(texts)
         if len(split.words) < _FEW_WORDS:
             return Words(
-                to_symbols(split.words), np.arange(len(split.words), dtype=np.uint32), split.rows
+                self.symbols(split.words), np.arange(len(split.words), dtype=np.uint32), split.rows
             )
         table = WordTable(len(split.words) // 3 + 1)
         order = table.add(split.words)
-        return Words(to_symbols(table.words), order, split.rows)
+        return Words(self.symbols(table.words), order, split.rows)
 
     def spell(self, words: Ragged, path: Array) -> Ragged:
         ids = self.path_to_ids.spell(words, path)
@@ -98,7 +119,15 @@ class Encoder:
         return self.spell(symbols, best_path(symbols, self.trie))
 
     def encode(self, texts: Ragged, threads: int) -> Ragged:
+        if isinstance(self.splitter, BackendSplitter) and self.vocabulary.unk_id is not None:
+            return self._encode_by_backend(texts)
         return by_blocks(lambda rows: self._encode_block(texts[rows]), texts, threads)
+
+    def _encode_by_backend(self, texts: Ragged) -> Ragged:
+        """Where it would have to cut the words anyway, it may as well finish the job."""
+        strings = list(map(bytes.decode, texts.to_bytes()))
+        encodings = self.vocabulary.backend.encode_batch_fast(strings, add_special_tokens=False)
+        return Ragged.from_lists([encoding.ids for encoding in encodings])
 
     def _encode_block(self, texts: Ragged) -> Ragged:
         words = self.words(texts)

@@ -58,7 +58,10 @@ def spell_words(
             if ids[size] == UNKNOWN:
                 while end < stop and token[path[end]] == UNKNOWN:
                     end += length[path[end]]
-                count = _spell_unknown(codes[start:end], fallback, ids[size:])
+                if end - start == length[path[start]] and path[start] == fallback[256]:
+                    ids[size] = fallback[256]  # the text spells the unknown token's own piece
+                else:
+                    count = _spell_unknown(codes[start:end], fallback, ids[size:])
             for index in range(size, min(size + count, len(spans))):
                 spans[index, 0], spans[index, 1] = start, end
             start, size = end, size + count

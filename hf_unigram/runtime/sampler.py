@@ -11,7 +11,6 @@ from hf_unigram.base.errors import MAX_NBEST, UnigramError
 from hf_unigram.base.jit import Array
 from hf_unigram.base.options import check_number
 from hf_unigram.base.ragged import Ragged
-from hf_unigram.base.symbols import to_symbols
 from hf_unigram.base.table import hash_words
 from hf_unigram.lattice.nbest import draw_from_best
 from hf_unigram.lattice.sampling import draw_path
@@ -66,13 +65,20 @@ class Sampler:
         alpha = min(self.alpha, _GREEDY_ALPHA)
         if self.nbest_size is None or self.nbest_size < 0:
             words = encoder.words(texts)
-            lattice, scores = encoder.trie.match(words.distinct), alpha * encoder.scores
+            lattice, scores = encoder.trie.match(words.distinct), encoder.scaled_scores(alpha)
             drawn = draw_path(words.distinct, lattice, scores, words.order, words.rows, keys)
             return *drawn, words.rows
 
         split = encoder.splitter.split(texts)
-        symbols = to_symbols(split.words)
+        symbols = encoder.symbols(split.words)
         n, bounds = max(1, self.nbest_size), symbols.offsets[split.rows]
         check_nbest_size(n, int(np.diff(bounds).max(initial=0)))
-        path = draw_from_best(encoder.trie.match(symbols), encoder.scores, n, alpha, bounds, keys)
+        path = draw_from_best(
+            encoder.trie.match(symbols),
+            encoder.scores,
+            n,
+            (alpha, encoder.widest_gap),
+            bounds,
+            keys,
+        )
         return symbols, path, split.rows

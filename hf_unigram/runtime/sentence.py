@@ -16,6 +16,7 @@ class SentenceEncoder:
     def __init__(self, cutter: WordCutter, trie: Trie, path_to_ids: PathToIds) -> None:
         self._tables = (
             cutter.prefix,
+            cutter.at_spaces,
             *cutter.arrays,
             *trie.arrays,
             path_to_ids.ids,
@@ -39,7 +40,8 @@ class SentenceEncoder:
 @kernel
 def _encode(
     text: Array,
-    prefix: int,
+    prefixes: Array,
+    at_spaces: bool,
     spelling: Array,
     tokens: Array,
     by_first_byte: Array,
@@ -60,9 +62,9 @@ def _encode(
     bounds, rows, cuts = numbers[0], numbers[1], numbers[2]
     codes, last, path = symbols[0], symbols[1], symbols[2]
     bounds[0], bounds[1] = 0, len(text)
-    specials = (spelling, tokens, by_first_byte)
+    added = (spelling, tokens, by_first_byte)
     count = cut_words(
-        (text, bounds[:1], bounds[1:2]), specials, (prefix, prefix), (data[0], cuts, rows)
+        (text, bounds[:1], bounds[1:2]), added, prefixes, at_spaces, (data[0], cuts, rows)
     )
     offsets = numbers[3][: count + 1]
     decode_words(data[0], cuts[:count], cuts[1 : count + 1], codes, offsets)

@@ -6,73 +6,40 @@ import regex
 from hf_unigram.base.jit import Array
 from hf_unigram.base.symbols import END, to_text
 from hf_unigram.text import segments
+from hf_unigram.text.piece_rules import PieceRules
 
 # ISO 15924 codes of the scripts in common use. All others, mostly historic, share one class.
-_SCRIPTS = [
-    "Cyrl",
-    "Grek",
-    "Arab",
-    "Hebr",
-    "Deva",
-    "Hang",
-    "Thai",
-    "Beng",
-    "Guru",
-    "Gujr",
-    "Orya",
-    "Taml",
-    "Telu",
-    "Knda",
-    "Mlym",
-    "Sinh",
-    "Laoo",
-    "Tibt",
-    "Mymr",
-    "Geor",
-    "Armn",
-    "Ethi",
-    "Khmr",
-    "Mong",
-    "Thaa",
-    "Syrc",
-    "Nkoo",
-    "Cher",
-    "Cans",
-    "Bopo",
-    "Yiii",
-    "Tfng",
-    "Adlm",
-    "Olck",
-    "Mtei",
-    "Vaii",
-    "Java",
-    "Bali",
-    "Sund",
-    "Copt",
-]
+_SCRIPTS = (
+    "Cyrl Grek Arab Hebr Deva Hang Thai Beng Guru Gujr Orya Taml Telu Knda Mlym Sinh Laoo Tibt "
+    "Mymr Geor Armn Ethi Khmr Mong Thaa Syrc Nkoo Cher Cans Bopo Yiii Tfng Adlm Olck Mtei Vaii "
+    "Java Bali Sund Copt"
+)
 # Japanese mixes Han, kana and the long-vowel mark within a word.
 _SCRIPT_SETS = [
     r"\p{sc=Latn}",
     r"[\p{sc=Hani}\p{sc=Hira}\p{sc=Kana}ー]",
     r"\p{sc=Zyyy}",
-    *(rf"\p{{sc={script}}}" for script in _SCRIPTS),
+    *(rf"\p{{sc={script}}}" for script in _SCRIPTS.split()),
 ]
 
 
 class CharacterClasses:
-    """A class for each code point, worked out as characters turn up. See `lattice.segments`."""
+    """A class for each code point, worked out as characters turn up. See `segments.py`."""
 
-    def __init__(self, boundaries: str, split_digits: bool, space: str) -> None:
+    def __init__(self, rules: PieceRules, every_character: bool) -> None:
+        space, boundaries = rules.pipeline.space, rules.boundaries
         self.table = np.zeros(END + 1, np.uint8)
         self.table[END] = segments.SKIPPED
-        # The first rule that matches decides.
-        self._rules = [
-            (regex.escape(space), segments.SPACE),
-            # SentencePiece refuses NUL, and reads U+2581 as a space.
-            ("[\0▁]", segments.SKIPPED),
-            ("[ \t\r\n]", segments.WHITESPACE),
-        ]
-        if split_digits:
+        # The first rule that matches decides. SentencePiece refuses NUL in a piece, and reads
+        # U+2581 as a space.
+        awkward = "[\0▁]".replace(space, "")
+        self._rules = [(awkward, segments.ALONE if every_character else segments.SKIPPED)]
+        if rules.keeps_to_words:
+            self._rules += [
+                (regex.escape(space), segments.SPACE),
+                ("[ \t\r\n]", segments.WHITESPACE),
+            ]
+        if rules.split_digits:
             self._rules.append((r"\p{Nd}", segments.ALONE))
         if boundaries == "script":
             self._rules.append((r"[\p{M}\u200c\u200d]", segments.JOINING))

@@ -5,25 +5,23 @@ import numpy as np
 from hf_unigram.base.jit import Array, helper, kernel
 from hf_unigram.base.ragged import PADDING, Ragged, read_only
 from hf_unigram.base.symbols import read_symbol
+from hf_unigram.text.character_map import HARD, CharacterMap
 from hf_unigram.text.words import Split
 
-HARD = -1  # in place of a replacement: the character's fate depends on its neighbours
 _MARKER = tuple("▁".encode())
 
 
-def cut_metaspace(
-    texts: Ragged, numbers: Array, replacements: Ragged, size: int, squeeze: bool
-) -> tuple[Split, Array]:
+def cut_metaspace(texts: Ragged, characters: CharacterMap, squeeze: bool) -> tuple[Split, Array]:
     """Words that each start with U+2581, and a mask of the texts that were too hard and got none.
 
-    Code point c becomes `replacements[numbers[c]]`, in at most `size` bytes in all. Unless the
-    pipeline is known to `squeeze` spaces, a text with one at either end or two in a row is hard.
+    Unless the pipeline is known to `squeeze` spaces, a text with one at either end or two in a row
+    is hard.
     """
-    capacity = size + len(_MARKER) * len(texts) + PADDING
+    table, size = characters.table_for(texts)
+    capacity = len(_MARKER) * (size + len(texts)) + PADDING
     data, offsets = np.empty(capacity, np.uint8), np.empty(capacity, np.int64)
     rows, hard = np.zeros(len(texts) + 1, np.int64), np.empty(len(texts), np.bool_)
     source = (read_only(texts.data), texts.starts, texts.ends)
-    table = (numbers, read_only(replacements.data), replacements.starts, replacements.ends)
     _cut(source, table, squeeze, (data, offsets, rows, hard))
     offsets = offsets[: rows[-1] + 1]
     return Split(Ragged.from_offsets(data[: offsets[-1] + PADDING], offsets), rows), hard

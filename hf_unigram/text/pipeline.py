@@ -1,82 +1,154 @@
-"""How text is normalised, cut into words and put back together, in tokenizer.json's own terms."""
+"""The one owner of what happens to text before a model sees it, and after."""
 
-from collections.abc import Iterator
-from typing import Any
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
 
-Json = dict[str, Any]
+from hf_unigram.text.alphabet import Alphabet, Atoms, Bytes, Characters
+from hf_unigram.text.steps import (
+    WORDS,
+    CuttingStep,
+    Effect,
+    NormalizingStep,
+    Pattern,
+    Runs,
+    Spaces,
+    before_each,
+    cutting_steps,
+    flattened,
+)
+from hf_unigram.text.steps import Json as Json
 
-METASPACE = "▁"
-WORDS = {
-    "type": "Split",
-    "pattern": {"Regex": r"[ \t\r\n]*[^ \t\r\n]+|[ \t\r\n]+"},
-    "behavior": "Isolated",
-    "invert": False,
-}
-SQUEEZE_SPACES = [
-    {"type": "Replace", "pattern": {"Regex": " {2,}"}, "content": " "},
-    {"type": "Replace", "pattern": {"Regex": r"\A | \z"}, "content": ""},
-]
-_JOIN: list[Json] = [{"type": "ByteFallback"}, {"type": "Fuse"}]
-_STRIP_PREFIX = {"type": "Strip", "content": " ", "start": 1, "stop": 0}
+if TYPE_CHECKING:
+    from hf_unigram.text.splitters import Splitter
 
-
-def lossless(prefix_space: bool) -> Json:
-    return {
-        "normalizer": {"type": "Prepend", "prepend": " "} if prefix_space else None,
-        "pre_tokenizer": WORDS,
-        "decoder": {"type": "Sequence", "decoders": _JOIN + [_STRIP_PREFIX] * prefix_space},
-    }
-
-
-def metaspace(normalizers: list[Json], *, prefix_space: bool = True, split: bool = True) -> Json:
-    """SentencePiece's form: after `normalizers`, spaces become U+2581."""
-    # Metaspace alone would add no prefix to a text that starts with a space.
-    prefix = [{"type": "Prepend", "prepend": METASPACE}] * prefix_space
-    unescape = {"type": "Replace", "pattern": {"String": METASPACE}, "content": " "}
-    return {
-        "normalizer": {"type": "Sequence", "normalizers": normalizers + prefix},
-        "pre_tokenizer": {
-            "type": "Metaspace",
-            "replacement": METASPACE,
-            "prepend_scheme": "always" if prefix_space else "never",
-            "split": split,
-        },
-        "decoder": {
-            "type": "Sequence",
-            "decoders": [unescape, *_JOIN] + [_STRIP_PREFIX] * prefix_space,
-        },
-    }
+WHITESPACE_CUT = "whitespace"
 
 
-def named(name: str, prefix_space: bool) -> Json:
-    if name == "lossless":
-        return lossless(prefix_space)
-    return metaspace([{"type": "NFKC"}, *SQUEEZE_SPACES])
+@dataclass(frozen=True)
+class Joining:
+    """A decoder that only joins the pieces' bytes, with a space for each `space` in them."""
+
+    space: str
+    strips_prefix: bool
 
 
-def lossless_prefix(spec: Json) -> bool | None:
-    """Whether a lossless pipeline adds a space; None for any other pipeline."""
-    for prefix_space in (False, True):
-        if lossless(prefix_space).items() <= spec.items():
-            return prefix_space
+@dataclass(frozen=True)
+class Pipeline:
+    normalizers: Sequence[NormalizingStep]
+    cuts: Sequence[CuttingStep]
+    alphabet: Alphabet
+    added: Sequence[Json]  # the added tokens that text can spell
+    joining: Joining | None  # None for any other decoder
+
+    @classmethod
+    def parse(cls, spec: Json, added: Sequence[Json]) -> "Pipeline":
+        """From a tokenizer.json, in the form that today's tokenizers library writes."""
+        normalizers = list(map(NormalizingStep.parse, flattened(spec["normalizer"])))
+        steps = list(flattened(spec["pre_tokenizer"]))
+        cuts = [cut for step in steps for cut in cutting_steps(step, last=step is steps[-1])]
+        alphabet: Alphabet = Characters()
+        if steps and steps[-1]["type"] == "ByteLevel":
+            alphabet = Bytes()
+        elif atoms := Atoms.find(normalizers):
+            alphabet = atoms[0]
+        return cls(normalizers, cuts, alphabet, added, _joining(spec["decoder"]))
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "splitter"}
+
+    @cached_property
+    def splitter(self) -> "Splitter":
+        """Its words are not yet spelled in the alphabet."""
+        from hf_unigram.text.splitters import choose_splitter  # which loads Numba
+
+        return choose_splitter(self.normalizers, self.cuts, self.added)
+
+    @cached_property
+    def for_training(self) -> "Pipeline":
+        """Without the steps that depend on the vocabulary, which is yet to be learned."""
+        atoms = Atoms.find(self.normalizers)
+        return replace(self, normalizers=self.normalizers[: atoms[1]]) if atoms else self
+
+    @cached_property
+    def space(self) -> str:
+        """The character that stands for a space in words."""
+        symbols = [step.symbol for step in self.cuts if isinstance(step, Spaces)]
+        symbols += [step.space for step in self.normalizers if step.space]
+        return next((symbol for symbol in symbols if symbol != " "), " ")
+
+    def spell(self, text: str) -> str:
+        """Normalised text, as pieces spell it."""
+        return self.alphabet.spell(text.replace(" ", self.space))
+
+    @cached_property
+    def cuts_at_spaces(self) -> bool:
+        """Whether its first cut is at whitespace, which no piece can then cross."""
+        first = next((step for step in self.cuts if not isinstance(step, Spaces)), None)
+        return first in (WORDS, before_each(self.space)) or (
+            isinstance(first, Runs) and first.drops_spaces
+        )
+
+    @cached_property
+    def has_own_cut(self) -> bool:
+        """Whether a rule other than whitespace settles where words end."""
+        steps = [step for step in self.cuts if not isinstance(step, Spaces)]
+        plain = (WORDS, before_each(self.space), Runs({}, "WhitespaceSplit"))
+        return not steps or any(step not in plain for step in steps)
+
+    @cached_property
+    def cut(self) -> str:
+        """Names the counts that it can be trained on.
+
+        If it works word by word, texts are counted as they are, cut at whitespace, and only their
+        distinct words go through it. Otherwise it runs first, and its own words are counted.
+        """
+        spans_words = any(step.effect is Effect.OTHER for step in self.normalizers) or any(
+            token["rstrip"] or len(f"-{token['content']}-".split()) > 1 for token in self.added
+        )
+        if self.cuts_at_spaces and not spans_words:
+            return WHITESPACE_CUT
+        tokens = sorted(sorted((token | {"id": 0}).items()) for token in self.added)
+        steps = [step.json for step in self.normalizers] + [step.json for step in self.cuts]
+        return hashlib.sha256(json.dumps([steps, tokens], sort_keys=True).encode()).hexdigest()[:16]
+
+    @cached_property
+    def keeps_characters(self) -> bool:
+        """Whether the words, end to end, are the text itself after at most a leading space."""
+        prefixes = (Effect.PREPENDS, Effect.DOUBLES_FIRST_SPACE)
+        for step in self.normalizers:
+            if step.effect not in prefixes or step.json.get("prepend", " ") != " ":
+                return False
+        for place, cut in enumerate(self.cuts):
+            is_prefix = isinstance(cut, Spaces) and cut.symbol == " " and place == 0
+            if not is_prefix and not (
+                isinstance(cut, Pattern) and cut.keeps_matches and cut.keeps_gaps
+            ):
+                return False
+        return True
+
+    @property
+    def changes_spaces(self) -> bool:
+        """Of a pipeline that `keeps_characters`: whether it may add a space, or swallow one."""
+        swallows = any(token["lstrip"] or token["rstrip"] for token in self.added)
+        return swallows or bool(self.normalizers) or any(isinstance(s, Spaces) for s in self.cuts)
+
+
+def _joining(decoder: Json | None) -> Joining | None:
+    steps, space = list(flattened(decoder)), " "
+    match steps:
+        case [{"type": "Replace", "pattern": {"String": symbol}, "content": " "}, *steps]:
+            space = symbol
+    match steps:
+        case [{"type": "ByteFallback"}, {"type": "Fuse"}]:
+            return Joining(space, strips_prefix=False)
+        case [
+            {"type": "ByteFallback"},
+            {"type": "Fuse"},
+            {"type": "Strip", "content": " ", "start": 1, "stop": 0},
+        ]:
+            return Joining(space, strips_prefix=True)
     return None
-
-
-def steps(component: Json | None) -> Iterator[Json]:
-    """The steps of a normaliser, pre-tokenizer or post-processor, out of their sequences."""
-    if component and component["type"] == "Sequence":
-        (members,) = (value for value in component.values() if isinstance(value, list))
-        for member in members:
-            yield from steps(member)
-    elif component:
-        yield component
-
-
-def space_symbol(spec: Json) -> str:
-    """The character that stands for a space inside pieces."""
-    for step in (*steps(spec["pre_tokenizer"]), *steps(spec["normalizer"])):
-        if step["type"] == "Metaspace":
-            return str(step["replacement"])
-        if step["type"] == "Replace" and step["pattern"] == {"String": " "} and step["content"]:
-            return str(step["content"][0])
-    return " "

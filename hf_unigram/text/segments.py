@@ -5,7 +5,6 @@ import numpy as np
 from hf_unigram.base.jit import Array, Index, kernel
 from hf_unigram.base.ragged import Ragged, read_only
 from hf_unigram.base.symbols import END, read_symbol
-from hf_unigram.lattice.graph import MAX_SEGMENT
 
 # Classes with a rule of their own. Every class from FIRST_SCRIPT on only keeps to itself.
 UNCLASSED, SKIPPED, ALONE, JOINING, SPACE, WHITESPACE, FIRST_SCRIPT = range(7)
@@ -22,11 +21,14 @@ def count_characters(words: Ragged, counts: Array) -> tuple[Array, Array]:
     return present, totals[present]
 
 
-def cut_segments(words: Ragged, classes: Array) -> tuple[Ragged, Array]:
-    """The words' segments, and the word that each came from. `classes` has shape (END + 1,)."""
+def cut_segments(words: Ragged, classes: Array, longest: int) -> tuple[Ragged, Array]:
+    """The words' segments, and the word that each came from.
+
+    `classes` has shape (END + 1,). No segment has more than `longest` characters.
+    """
     starts, ends, owners = np.empty((3, int(words.lengths.sum())), np.int64)
     source = (read_only(words.data), words.starts, words.ends)
-    size = _cut_segments(source, classes, starts, ends, owners)
+    size = _cut_segments(source, classes, longest, starts, ends, owners)
     return Ragged(words.data, starts[:size], ends[:size]), owners[:size]
 
 
@@ -48,7 +50,12 @@ def _count_characters(
 
 @kernel
 def _cut_segments(
-    words: tuple[Array, ...], classes: Array, starts: Array, ends: Array, owners: Array
+    words: tuple[Array, ...],
+    classes: Array,
+    longest: int,
+    starts: Array,
+    ends: Array,
+    owners: Array,
 ) -> int:
     data, word_starts, word_ends = words
     size = 0
@@ -67,7 +74,7 @@ def _cut_segments(
                     ends[size - 1] = start = before
             elif run < JOINING or blank or (kind != run and kind != JOINING):
                 start = position
-            if length >= MAX_SEGMENT and start < 0:
+            if length >= longest and start < 0:
                 start = position
             if kind != SKIPPED:
                 if start >= 0:

@@ -1,150 +1,198 @@
-"""Normalising texts and cutting them into words, exactly as the tokenizers library would."""
+"""Texts to words, exactly as the tokenizers library cuts them, by the quickest way that serves."""
 
-import json
-import threading
-import unicodedata
-from functools import cached_property
-from typing import TYPE_CHECKING, Protocol
+from collections.abc import Sequence
+from typing import Protocol
 
 import numpy as np
 
-from hf_unigram.base.jit import Array
-from hf_unigram.base.ragged import Ragged, concatenate, offsets_of, ranges
-from hf_unigram.base.symbols import END, spell_added, to_text
-from hf_unigram.text import pipeline
-from hf_unigram.text.metaspace import HARD, cut_metaspace
-from hf_unigram.text.pipeline import METASPACE, Json
-from hf_unigram.text.segments import count_characters
-from hf_unigram.text.vocabulary import Vocabulary
-from hf_unigram.text.words import NO_PREFIX, Split, WordCutter
+from hf_unigram.base.ragged import Ragged, offsets_of
+from hf_unigram.base.symbols import spell_added
+from hf_unigram.text import cutting
+from hf_unigram.text.character_map import CharacterMap
+from hf_unigram.text.metaspace import cut_metaspace
+from hf_unigram.text.normalizer import Normalizer, backend_normalizer, clings
+from hf_unigram.text.steps import (
+    METASPACE,
+    WORDS,
+    CuttingStep,
+    Effect,
+    Json,
+    NormalizingStep,
+    Runs,
+    Spaces,
+    backend_of,
+    before_each,
+)
+from hf_unigram.text.words import NO_PREFIX, Prefix, Split, Token, WordCutter
 
-if TYPE_CHECKING:
-    from tokenizers import Tokenizer
+_SPACE = ord(" ")
+_NEUTRAL = "0"  # a character that no normaliser changes
 
-_FLAGS = ("single_word", "lstrip", "rstrip", "normalized")
-_BY_CHARACTER = {"Precompiled", "NFC", "NFD", "NFKC", "NFKD", "Nmt", "Lowercase", "Strip"}
-# Characters that join a neighbour's grapheme or compose with it.
-_CLINGING = r"[\p{M}\p{Cn}\p{GCB=EX}\p{GCB=SM}\p{GCB=PP}\p{GCB=ZWJ}\p{GCB=RI}\p{GCB=V}\p{GCB=T}\r]"
+Normalizers = Sequence[NormalizingStep]
+Cuts = Sequence[CuttingStep]
 
 
 class Splitter(Protocol):
-    def split(self, texts: Ragged, *, whole: bool = True) -> Split:
-        """With `whole` off, each text is a word from inside a longer one, with its whitespace."""
+    def split(self, texts: Ragged) -> Split: ...
 
 
-def choose_splitter(vocabulary: Vocabulary) -> Splitter:
-    prefix_space = pipeline.lossless_prefix(vocabulary.spec)
-    plain = not any(token[flag] for token in vocabulary.added for flag in _FLAGS)
-    if prefix_space is not None and plain:
-        contents = [token["content"] for token in vocabulary.added]
-        return WordCutter(contents, ord(" ") if prefix_space else NO_PREFIX)
-    if _works_by_character(vocabulary.spec):
-        return MetaspaceSplitter(vocabulary)
-    return BackendSplitter(vocabulary)
+def choose_splitter(normalizers: Normalizers, cuts: Cuts, added: Sequence[Json]) -> Splitter:
+    if not _kernels_find(added) or not _kernels_know_first(normalizers, cuts):
+        general: Splitter = BackendSplitter(normalizers, cuts, added)
+    elif (
+        cuts
+        and cuts[0] != WORDS
+        and not isinstance(cuts[0], Spaces)
+        and not cutting.kernel_cutter(cuts[0])
+    ):
+        return BackendSplitter(normalizers, cuts, added)
+    else:
+        staged = StagedSplitter(normalizers, cuts, added)
+        general = staged.word_cutter if staged.is_one_step else staged
+    if _is_like_sentencepiece(normalizers, cuts):
+        return MetaspaceSplitter(normalizers, cuts, added, general)
+    return general
 
 
-def with_model(spec: Json, model: Json) -> "Tokenizer":
-    """A tokenizer's way of cutting text, in front of another model."""
-    from tokenizers import Tokenizer
-
-    bare = {"model": model, "post_processor": None, "truncation": None, "padding": None}
-    tokenizer: Tokenizer = Tokenizer.from_str(json.dumps(spec | bare))
-    return tokenizer
+def split_inner(splitter: Splitter, words: Ragged) -> Split:
+    """Cut words from inside longer texts, each with the whitespace before it."""
+    if isinstance(splitter, WordCutter):
+        return splitter.split(words, inner=True)
+    # Put a character before each, and then take off whatever that became.
+    lead = int(splitter.split(Ragged.from_text(_NEUTRAL.encode())).words.lengths.sum())
+    split = splitter.split(words.framed([ord(_NEUTRAL)], ()))
+    data, offsets = split.words.pack()
+    bounds = np.repeat(offsets[split.rows[:-1]] + lead, np.diff(split.rows))
+    starts = np.maximum(offsets[:-1], bounds)
+    kept = starts < offsets[1:]
+    return Split(Ragged(data, starts, offsets[1:])[kept], offsets_of(kept)[split.rows])
 
 
 class BackendSplitter:
-    """Any pipeline. To a model that knows nothing, each word is one unknown token."""
+    """Any pipeline, at the tokenizers library's own speed."""
 
-    def __init__(self, vocabulary: Vocabulary) -> None:
-        nothing = {"type": "Unigram", "unk_id": 0, "vocab": [["\0\0", 0.0]]}
-        self._tokenizer = with_model(vocabulary.spec, nothing)
-        self._added = {
-            self._tokenizer.token_to_id(token["content"]): spell_added(number)
-            for number, token in enumerate(vocabulary.added)
-        }
+    def __init__(self, normalizers: Normalizers, cuts: Cuts, added: Sequence[Json]) -> None:
+        self._backend = backend_of([s.json for s in normalizers], [s.json for s in cuts], added)
+        ids = (self._backend.token_to_id(token["content"]) for token in added)
+        self._added = {token_id: number for number, token_id in enumerate(ids)}
 
-    def words(self, text: str) -> list[str]:
-        return list(self._tokenizer.encode(text).tokens)
-
-    @cached_property
-    def adds_prefix(self) -> bool:
-        return len("".join(self.words("a"))) > 1
-
-    def split(self, texts: Ragged, *, whole: bool = True) -> Split:
-        if not whole and self.adds_prefix:  # the prefix will stand for the word's own space
-            texts = Ragged(texts.data, texts.starts + (texts.data[texts.starts] == 32), texts.ends)
-        return self._split(texts)
-
-    def _split(self, texts: Ragged) -> Split:
-        encodings = self._tokenizer.encode_batch(list(map(bytes.decode, texts.to_bytes())))
-        words = [
-            self._added[number] if number else word.encode()
-            for encoding in encodings
-            for number, word in zip(encoding.ids, encoding.tokens, strict=True)
-        ]
-        return Split(Ragged.from_bytes(words), offsets_of(np.array([*map(len, encodings)], int)))
+    def split(self, texts: Ragged) -> Split:
+        return cutting.backend_words(self._backend, texts, self._added)
 
 
-class MetaspaceSplitter(BackendSplitter):
-    """Asks tokenizers once what becomes of each character, and leaves it only the hard texts."""
+class StagedSplitter:
+    """The library's own order: added tokens, the normaliser, normalised tokens, and each cut."""
 
-    _UNSEEN = 0
+    def __init__(self, normalizers: Normalizers, cuts: Cuts, added: Sequence[Json]) -> None:
+        normalize = backend_normalizer(normalizers) if any(t["normalized"] for t in added) else None
+        raw: list[Token] = []
+        late: list[Token] = []
+        for number, token in enumerate(added):
+            content = (
+                normalize(token["content"])
+                if normalize and token["normalized"]
+                else token["content"]
+            )
+            found = Token(content.encode(), number, token["lstrip"], token["rstrip"])
+            (late if token["normalized"] else raw).append(found)
+        prefix, normalizers, cuts = _fuse_prefix(normalizers, cuts, normalizers_too=not late)
+        self._normalizer, self._first_cutter = Normalizer(normalizers), None
+        if normalizers or (raw and late):
+            self._first_cutter = WordCutter(raw, at_spaces=False)
+            raw = [Token(spell_added(token.number), token.number) for token in raw]
+        at_spaces = bool(cuts) and cuts[0] == WORDS
+        tokens = [token for token in raw + late if token.spelling]
+        self.word_cutter = WordCutter(tokens, prefix, at_spaces=at_spaces)
+        self._cutters = list(map(cutting.cutter, cuts[at_spaces:]))
+        self.is_one_step = not self._first_cutter and not self._cutters
 
-    def __init__(self, vocabulary: Vocabulary) -> None:
-        super().__init__(vocabulary)
-        first_step = next(pipeline.steps(vocabulary.spec["pre_tokenizer"]))
-        prepends = any(
-            s["type"] == "Prepend" for s in pipeline.steps(vocabulary.spec["normalizer"])
+    def split(self, texts: Ragged) -> Split:
+        if self._first_cutter:
+            stretches = self._first_cutter.split(texts)
+            data, offsets = self._normalizer(stretches.words).pack()
+            texts = Ragged.from_offsets(data, offsets[stretches.rows])
+        split = self.word_cutter.split(texts)
+        for cut in self._cutters:
+            split = cut(split)
+        return split
+
+
+class MetaspaceSplitter:
+    """Normalises and cuts in one pass, and leaves the texts that it finds hard to `general`."""
+
+    def __init__(
+        self, normalizers: Normalizers, cuts: Cuts, added: Sequence[Json], general: Splitter
+    ) -> None:
+        self._general = general
+        self._backend = backend_of([s.json for s in normalizers], [s.json for s in cuts])
+        self._squeezes = isinstance(cuts[0], Runs) and not any(
+            step.effect is Effect.PREPENDS or step.json.get("content") == METASPACE
+            for step in normalizers
         )
-        self._squeeze = first_step["type"] == "WhitespaceSplit" and not prepends
-        self._openers = {token["content"][0] for token in vocabulary.added}
-        self._numbers = np.full(END, self._UNSEEN, np.int32)
-        self._replacements = Ragged.from_bytes([b""])
-        self._lock = threading.Lock()
+        self._may_delete = Spaces(METASPACE, "first") not in cuts
+        normalize = backend_normalizer(normalizers)
+        contents = [token["content"] for token in added]
+        contents += [normalize(token["content"]) for token in added if token["normalized"]]
+        # Any text that holds an added token holds one of these characters.
+        self._openers = {(content.strip(f" {METASPACE}") or " ")[0] for content in contents}
+        self._characters = CharacterMap(self._replacement)
 
-    def _split(self, texts: Ragged) -> Split:
-        codes, counts = count_characters(texts, np.ones(len(texts), np.int64))
-        with self._lock:
-            self._learn(codes[self._numbers[codes] == self._UNSEEN])
-            replacements = self._replacements
-        size = 3 * int(counts @ replacements.lengths[self._numbers[codes]])
-        easy, hard = cut_metaspace(texts, self._numbers, replacements, size, self._squeeze)
-        if not hard.any():
-            return easy
-        rest = super()._split(texts[hard])
-        firsts, lengths = easy.rows[:-1].copy(), np.diff(easy.rows)
-        firsts[hard], lengths[hard] = len(easy.words) + rest.rows[:-1], np.diff(rest.rows)
-        words = concatenate([easy.words, rest.words])
-        return Split(words[ranges(firsts, lengths)], offsets_of(lengths))
-
-    def _learn(self, codes: Array) -> None:
-        if len(codes):
-            found = [self._replacement(character) for character in to_text(codes)]
-            numbers = len(self._replacements) + np.arange(len(codes))
-            spelled = Ragged.from_strings([text or "" for text in found])
-            self._replacements = concatenate([self._replacements, spelled])
-            self._numbers[codes] = np.where([text is None for text in found], HARD, numbers)
+    def split(self, texts: Ragged) -> Split:
+        easy, hard = cut_metaspace(texts, self._characters, self._squeezes)
+        return easy.replaced(hard, self._general.split(texts[hard])) if hard.any() else easy
 
     def _replacement(self, character: str) -> str | None:
-        import regex
-
-        framed = "".join(self.words(f"0{character}0"))
+        framed = "".join(self._backend.encode(_NEUTRAL + character + _NEUTRAL).tokens)
         text = framed[2:-1].replace(METASPACE, " ")
         hard = (
-            regex.search(_CLINGING, character + unicodedata.normalize("NFKD", character)[0])
-            or regex.search(r"[^\S ]", text)
+            clings(character)
+            or any(other.isspace() for other in text.replace(" ", ""))
             or self._openers.intersection(character + text)
-            or METASPACE in character
-            or (framed[:2], framed[-1:]) != (f"{METASPACE}0", "0")
+            or character == METASPACE
+            or not (text or self._may_delete)
+            or (framed[:2], framed[-1:]) != (METASPACE + _NEUTRAL, _NEUTRAL)
         )
         return None if hard else text
 
 
-def _works_by_character(spec: Json) -> bool:
-    normalizers = list(pipeline.steps(spec["normalizer"]))
-    ours = pipeline.metaspace(pipeline.SQUEEZE_SPACES)
-    about_spaces = ours["normalizer"]["normalizers"]
-    return list(pipeline.steps(spec["pre_tokenizer"])) in (
-        [ours["pre_tokenizer"]],
-        [{"type": "WhitespaceSplit"}, ours["pre_tokenizer"]],
-    ) and all(step["type"] in _BY_CHARACTER or step in about_spaces for step in normalizers)
+def _kernels_find(added: Sequence[Json]) -> bool:
+    strips = any(token["lstrip"] or token["rstrip"] for token in added)
+    spaced = any(token["content"] != token["content"].strip() for token in added)
+    return not any(token["single_word"] for token in added) and not (strips and spaced)
+
+
+def _kernels_know_first(normalizers: Normalizers, cuts: Cuts) -> bool:
+    """The library's "first" means the text's first character, and ours means its first word."""
+    firsts = [
+        n for n, step in enumerate(cuts) if isinstance(step, Spaces) and step.scheme == "first"
+    ]
+    return not firsts or (firsts == [0] and all(step.keeps_start for step in normalizers))
+
+
+def _is_like_sentencepiece(normalizers: Normalizers, cuts: Cuts) -> bool:
+    if any(step.effect is Effect.OTHER or step.space for step in normalizers):
+        return False
+    match cuts:
+        case [Spaces(symbol, "always" | "first"), cut] | [
+            Runs(name="WhitespaceSplit"),
+            Spaces(symbol, "always"),
+            cut,
+        ]:
+            return symbol == METASPACE and cut == before_each(symbol)
+    return False
+
+
+def _fuse_prefix(
+    normalizers: Normalizers, cuts: Cuts, *, normalizers_too: bool
+) -> tuple[Prefix, Normalizers, Cuts]:
+    """The steps that only add a leading space, as one rule for the word cutter; and the others."""
+    prefix = NO_PREFIX
+    match cuts:
+        case [Spaces(" ", scheme), *cuts]:
+            prefix = Prefix((_SPACE * (scheme != "never"), 0), (_SPACE * (scheme == "always"), 0))
+    last = normalizers[-1] if normalizers and normalizers_too else None
+    if last and last.effect is Effect.DOUBLES_FIRST_SPACE:
+        return Prefix(*((bare, _SPACE) for bare, _ in prefix)), normalizers[:-1], cuts
+    if last and last.effect is Effect.PREPENDS and last.json["prepend"] == " ":
+        return Prefix((_SPACE, _SPACE), (_SPACE, _SPACE)), normalizers[:-1], cuts
+    return prefix, normalizers, cuts

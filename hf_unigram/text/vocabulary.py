@@ -7,26 +7,28 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from hf_unigram.text import pipeline
-from hf_unigram.text.pipeline import METASPACE, Json
-from hf_unigram.text.presets import BYTE_PIECES, RESERVED_SCORE, special_token
+from hf_unigram.text.alphabet import ASCII, BYTE_CHARACTERS, Bytes
+from hf_unigram.text.pipeline import Pipeline
+from hf_unigram.text.presets import BYTE_PIECES, RESERVED_SCORE
+from hf_unigram.text.steps import METASPACE, Json, backend_of, flattened
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
 
 SCORE_STEP = 1 / 128  # sums of such scores are exact in float32, so all runtimes break ties alike
-_ASCII = "\t\n\r" + "".join(map(chr, range(32, 127)))
 
 
 class Vocabulary:
     """`pieces` and `scores` are in id order, and include every added token."""
 
-    def __init__(self, spec: Json) -> None:
-        self.spec = spec
+    def __init__(self, spec: Json, split_special_tokens: bool = False) -> None:
+        self.spec, self._split_special_tokens = spec, split_special_tokens
         self.added: list[Json] = sorted(spec["added_tokens"], key=lambda token: token["id"])
         self.byte_fallback = bool(spec["model"].get("byte_fallback"))
         self.unk_id: int | None = spec["model"].get("unk_id")
-        self.space = pipeline.space_symbol(spec)
+        matched = [token for token in self.added if not (split_special_tokens and token["special"])]
+        self.pipeline = Pipeline.parse(spec, matched)
+        self.space = self.pipeline.space
         entries = spec["model"]["vocab"]
         self.pieces: list[str] = [piece for piece, _ in entries]
         self.scores: list[float] = [score for _, score in entries]
@@ -98,6 +100,7 @@ class Vocabulary:
         from tokenizers import Tokenizer
 
         tokenizer: Tokenizer = Tokenizer.from_str(self.json)
+        tokenizer.encode_special_tokens = self._split_special_tokens
         return tokenizer
 
     @cached_property
@@ -105,18 +108,26 @@ class Vocabulary:
         """The ids that go before and after a single text."""
         if self.spec["post_processor"] is None:
             return [], []
-        framed = self.backend.encode("a")
+        # Our own pipeline might turn the probe into nothing.
+        framed = self.backend.post_processor.process(backend_of().encode("a"))
         start = framed.sequence_ids.index(0)
         return framed.ids[:start], framed.ids[start + framed.sequence_ids.count(0) :]
 
     def basic_characters(self, pieces: Iterable[str] = ()) -> list[str]:
-        """ASCII and whatever spells a reserved piece or one of `pieces`.
+        """The characters that are pieces whatever the corpus, with those that spell `pieces`.
 
-        As pieces themselves, these keep plain text from ever matching a reserved piece.
+        With byte fallback they are ASCII and whatever spells a reserved piece. As pieces
+        themselves, these keep plain text from ever matching a reserved piece.
         """
         reserved = [self.pieces[number] for number in self.reserved_ids]
-        spelled = "".join([_ASCII, *reserved, *pieces]).replace(METASPACE, " ")
-        return sorted(set(spelled.replace(" ", self.space)).difference(reserved))
+        characters = set("".join(pieces))
+        if isinstance(self.pipeline.alphabet, Bytes):
+            characters.update(BYTE_CHARACTERS)
+        elif self.byte_fallback:
+            characters.update(
+                self.pipeline.spell("".join([ASCII, *reserved]).replace(METASPACE, " "))
+            )
+        return sorted(characters.difference(reserved))
 
     def refilled(self, learned: Mapping[str, float]) -> "Vocabulary":
         """With other learned pieces. Reserved ones stay before or after them, as they were."""
@@ -144,7 +155,7 @@ class Vocabulary:
             _, spec["model"]["unk_id"] = new(self.pieces[self.unk_id])
         for token in spec["added_tokens"]:
             token["content"], token["id"] = new(token["content"])
-        for step in pipeline.steps(spec["post_processor"]):
+        for step in flattened(spec["post_processor"]):
             for token in step.get("special_tokens", {}).values():
                 token["tokens"], token["ids"] = map(
                     list, zip(*map(new, token["tokens"]), strict=True)
@@ -155,19 +166,18 @@ class Vocabulary:
 
     def without_special_tokens(self) -> "Vocabulary":
         """For encoding with `split_special_tokens`: text that spells one is plain text."""
-        others = [token for token in self.added if not token["special"]]
-        plain = Vocabulary(self.spec | {"added_tokens": others})
-        plain.reserved_ids, plain.backend_scores = self.reserved_ids, self.backend_scores
+        plain = Vocabulary(self.spec, split_special_tokens=True)
+        plain.backend_scores = self.backend_scores
         return plain
 
-    def with_special_tokens(self, tokens: Iterable[str]) -> "Vocabulary":
-        """With more special tokens, after all others. A learned piece becomes special in place."""
+    def with_added_tokens(self, tokens: Iterable[Json]) -> "Vocabulary":
+        """With more added tokens, after all others. A learned piece becomes one in its place."""
         known = {token["content"] for token in self.added}
         fresh = iter(range(len(self), 1 << 31))
         more = [
-            special_token(self.ids[token] if token in self.ids else next(fresh), token)
-            for token in dict.fromkeys(tokens)
-            if token not in known
+            token | {"id": self.ids[content] if content in self.ids else next(fresh)}
+            for content, token in {token["content"]: token for token in tokens}.items()
+            if content not in known
         ]
         return Vocabulary(self.spec | {"added_tokens": self.added + more})
 

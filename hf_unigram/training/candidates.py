@@ -11,7 +11,13 @@ from hf_unigram.base.ragged import Ragged, offsets_of, ranges
 from hf_unigram.base.symbols import to_symbols, to_text
 from hf_unigram.lattice.graph import NO_PIECE, Lattice
 from hf_unigram.lattice.trie import build_trie
-from hf_unigram.training.text import Weighted
+
+
+@dataclass
+class Weighted:
+    words: Ragged
+    counts: Array  # float64 (words,), with 1 for a word that was seen once
+    highest_code: int
 
 
 @dataclass

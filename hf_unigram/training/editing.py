@@ -7,11 +7,12 @@ from hf_unigram.base.errors import UnigramError
 from hf_unigram.base.options import ExtendOptions, PruneOptions, TrimOptions
 from hf_unigram.corpus.mixing import Corpus, name_sources
 from hf_unigram.runtime.bundle import Bundle
-from hf_unigram.training.growing import grow, listed, read_text
+from hf_unigram.text.alphabet import Atoms
+from hf_unigram.training.growing import grow, listed
 from hf_unigram.training.loop import OBJECTIVES, Fit, Objective, Roles, prune
 from hf_unigram.training.record import record
 from hf_unigram.training.rules import Rules, boost_required
-from hf_unigram.training.text import TrainingText
+from hf_unigram.training.text import TrainingText, read_text
 
 # Old scores were fitted to other text. Judged by likelihood alone, new pieces would go to make up
 # for that, and not to save tokens.
@@ -24,18 +25,25 @@ def extend(old: Bundle, corpus: Corpus, size: int, settings: ExtendOptions) -> B
         raise UnigramError(
             f"vocab_size is the new total, so it must be above the present {len(base)}"
         )
-    rules = Rules(base, settings)
+    if settings.split_digits > 1:
+        raise UnigramError("old scores stay, so extend cannot group digits; drop split_digits")
+    # New pieces must not undo the way in which the old ones cut numbers.
+    settings = dataclasses.replace(
+        settings, split_digits=min(1, settings.split_digits + _digits(old))
+    )
+    rules = _rules(old, settings)
     rules.refuse_forbidden(rules.forbidden, base.learned)
     # ASCII that the old tokenizer did without is added only if the corpus has it.
     rules.kept = dict.fromkeys([*"".join(rules.required), *rules.required])
     rules.room(size, len(rules.kept | base.learned))
-    text = read_text(name_sources(corpus, settings), base, settings)
+    text = read_text(name_sources(corpus, settings), rules, settings)
     fit = grow(text, rules, base.learned, size, _objective(old, settings), settings)
     entries = [*zip(base.pieces, base.scores, strict=True), *fit.scores.items()]
     vocabulary = boost_required(
         base.renumbered(entries), [p for p in rules.required if p in fit.scores]
     )
-    made = record(text, fit, settings, extended_from=len(base), scores=_scale(old))
+    made = record(text, fit, rules, settings, extended_from=len(base), scores=_scale(old))
+    made["options"]["split_digits"] = _digits(old) or settings.split_digits
     return Bundle(vocabulary, dict(old.config), made)
 
 
@@ -45,7 +53,10 @@ def trim(old: Bundle, corpus: Corpus, size: int, settings: TrimOptions) -> Bundl
         raise UnigramError(
             f"vocab_size must be at most the present {len(base)}; to add pieces, extend"
         )
-    rules = Rules(base, settings)
+    rules = _rules(old, settings)
+    rules.kept |= dict.fromkeys(
+        dataclasses.replace(rules.pieces, split_digits=_digits(old)).digit_groups
+    )
     for piece in rules.required:
         if piece not in base.learned:
             raise UnigramError(
@@ -56,15 +67,19 @@ def trim(old: Bundle, corpus: Corpus, size: int, settings: TrimOptions) -> Bundl
     )
     kept = {piece for piece in rules.kept if piece in base.learned}
     room = rules.room(size, len(kept))
-    origin = {"trimmed_from": len(base), "scores": _scale(old)}
+    origin: dict[str, Any] = {
+        "trimmed_from": len(base),
+        "scores": _scale(old),
+        "split_digits": _digits(old),
+    }
     made: dict[str, Any] = {"options": origin}
     if corpus.data is not None or corpus.files or corpus.sources or settings.dataset:
-        text = read_text(name_sources(corpus, settings), base, settings)
+        text = read_text(name_sources(corpus, settings), rules, settings)
         unknown = set(text.characters).difference(base.learned)
-        kept.update(rules.alphabet(text, kept | unknown, room))
+        kept.update(rules.alphabet(text.characters, text.character_counts, kept | unknown, room))
         fit = _needed(text, ranked, kept, rules.room(size, len(kept)), old, settings)
         kept.update(fit.scores)
-        made = record(text, fit, settings, **origin)
+        made = record(text, fit, rules, settings, **origin)
     _fill(kept, ranked, size - len(base.reserved_ids))
 
     staying = kept | rules.reserved
@@ -73,6 +88,18 @@ def trim(old: Bundle, corpus: Corpus, size: int, settings: TrimOptions) -> Bundl
     trimmed = Bundle(vocabulary, dict(old.config), made)
     trimmed.id_map = base.ids_in(vocabulary)
     return trimmed
+
+
+def _rules(old: Bundle, settings: PruneOptions) -> Rules:
+    if isinstance(old.vocabulary.pipeline.alphabet, Atoms):
+        raise UnigramError(
+            "a tokenizer of atoms cannot be extended or trimmed; train one with like="
+        )
+    return Rules(old.vocabulary, settings)
+
+
+def _digits(model: Bundle) -> int:
+    return int(model.record.get("options", {}).get("split_digits", 0))
 
 
 def _needed(

@@ -2,38 +2,19 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any
 
 from hf_unigram.base.errors import warn
 from hf_unigram.base.options import (
     ExtendOptions,
-    PieceOptions,
-    TrimOptions,
 )
-from hf_unigram.corpus.mixing import count_sources
-from hf_unigram.text.boundaries import CharacterClasses
-from hf_unigram.text.splitters import choose_splitter
-from hf_unigram.text.vocabulary import Vocabulary
-from hf_unigram.training.candidates import Candidates
+from hf_unigram.training.candidates import Candidates, Weighted
 from hf_unigram.training.loop import Fit, Objective, Roles, prune
 from hf_unigram.training.rules import Rules
 from hf_unigram.training.seeding import find_seeds
-from hf_unigram.training.text import TrainingText, Weighted, prepare
+from hf_unigram.training.text import TrainingText
 
 _UNSEEN_SCORE = -20.0  # for every piece, if none of them occurs in the text
 _CHANCE_USES_IN_A_SAMPLE = 2  # being drawn is itself a chance
-
-
-def read_text(named: dict[str, list[Any]], base: Vocabulary, options: TrimOptions) -> TrainingText:
-    """Count the sources, and cut their words as `base` would."""
-    boundaries, split_digits = "space", False
-    if isinstance(options, PieceOptions):
-        # A user's own candidates may cross scripts, and must be able to match.
-        boundaries = "space" if options.seed_pieces else options.boundaries
-        split_digits = options.split_digits
-    sources = count_sources(named, options, [token["content"] for token in base.added])
-    classes = CharacterClasses(boundaries, split_digits, base.space)
-    return prepare(sources, choose_splitter(base), classes, options)
 
 
 def grow(
@@ -47,20 +28,22 @@ def grow(
     """The pieces to add to `old` and the reserved ones, to reach `vocab_size`."""
     if text.sample.threshold:
         objective = dataclasses.replace(objective, chance_uses=_CHANCE_USES_IN_A_SAMPLE)
+    if text.atoms is not None:
+        rules = text.atoms.numbered(rules)
     staying = {**rules.kept, **old}
     room = rules.room(vocab_size, len(staying))
-    characters = rules.alphabet(text, staying, room)
+    characters = rules.alphabet(text.characters, text.character_counts, staying, room)
     staying |= dict.fromkeys(characters)
     target = room - len(characters)
     alphabet = set(text.characters).intersection(staying)
     weighted = text.within(alphabet)
-    if options.seed_pieces:
-        candidates = listed([*staying, *rules.checked(options.seed_pieces)], alphabet, weighted)
+    if rules.seeds:
+        candidates = listed([*staying, *rules.seeds], alphabet, weighted)
     else:
         # Seeds that are settled already, one way or the other, leave fewer to choose from.
         settled = sum(len(p) > 1 and alphabet.issuperset(p) for p in (*staying, *rules.forbidden))
-        size = objective.seeds[options.boundaries] * target + settled + 1
-        candidates = find_seeds(weighted, size, target + settled, options)
+        size = objective.seeds[rules.pieces.boundaries] * target + settled + 1
+        candidates = find_seeds(weighted, size, target + settled, rules.pieces.max_length, options)
         if old:
             seeds = candidates.spell()
             del candidates  # its lattice is as large as the next one

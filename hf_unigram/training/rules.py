@@ -1,21 +1,22 @@
 """Which pieces a vocabulary must have, and which it may not."""
 
-import re
 from collections.abc import Iterable
 
 import numpy as np
 
-from hf_unigram.base.errors import MAX_PIECE_LENGTH, UnigramError
+from hf_unigram.base.errors import UnigramError
 from hf_unigram.base.jit import Array
-from hf_unigram.base.options import PruneOptions
+from hf_unigram.base.options import PieceOptions, PruneOptions
 from hf_unigram.base.ragged import Ragged
 from hf_unigram.runtime.encoder import Encoder
+from hf_unigram.text.alphabet import Atoms
+from hf_unigram.text.piece_rules import PieceRules
 from hf_unigram.text.presets import LOOKS_LIKE_BYTE
 from hf_unigram.text.vocabulary import SCORE_STEP, Vocabulary
 from hf_unigram.training.candidates import Candidates
-from hf_unigram.training.text import TrainingText
 
 _ALPHABET_SHARE = 0.75  # of the free places: past it, rare characters give way to longer pieces
+_USUAL_COVERAGE = 0.99995
 
 
 class Rules:
@@ -23,36 +24,26 @@ class Rules:
 
     def __init__(self, base: Vocabulary, options: PruneOptions) -> None:
         self.base = base
+        # Trimming makes no pieces, so it must see every run that an old one may match.
+        shape = options if isinstance(options, PieceOptions) else PieceOptions(boundaries="space")
+        self.pieces = PieceRules.of(base.pipeline.for_training, shape)
         self.reserved = {base.pieces[number] for number in base.reserved_ids}
-        self.required = [p for p in self.checked(options.required_pieces) if p not in self.reserved]
-        self.kept = dict.fromkeys([*base.basic_characters(self.required), *self.required])
-        forbidden = {piece.replace(" ", base.space) for piece in options.forbidden_pieces}
+        self.seeds = list(map(self.pieces.spelled, shape.seed_pieces))
+        required = (piece for piece in options.required_pieces if piece not in self.reserved)
+        self.required = list(map(self.pieces.spelled, required))
+        staying = self.required + self.pieces.digit_groups
+        self.kept = dict.fromkeys([*base.basic_characters(staying), *staying])
+        forbidden = set(map(base.pipeline.spell, options.forbidden_pieces))
         self.forbidden = forbidden | self.reserved
         self.refuse_forbidden(forbidden, [*self.kept, *self.reserved])
         # Without byte fallback a character that is left out is lost.
-        self._coverage = options.character_coverage if base.byte_fallback else 1.0
+        self.coverage = options.character_coverage or (_USUAL_COVERAGE if base.byte_fallback else 1)
+        if isinstance(base.pipeline.alphabet, Atoms):
+            self.kept = {}  # they are known once the text has been read, and its atoms numbered
 
     def refuse_forbidden(self, forbidden: set[str], staying: Iterable[str]) -> None:
         for piece in sorted(forbidden.intersection(staying)):
             raise UnigramError(f"{piece!r} has to stay in this vocabulary, and cannot be forbidden")
-
-    def checked(self, pieces: Iterable[str]) -> list[str]:
-        """A user's pieces, with spaces as the vocabulary spells them."""
-        space = self.base.space
-        blank = re.escape(space) + r" \t\r\n"
-        possible = re.compile(f"[{blank}]+|{re.escape(space)}?[^{blank}▁]+")
-        spelled = [piece.replace(" ", space) for piece in pieces]
-        for piece in spelled:
-            if (
-                len(piece) > MAX_PIECE_LENGTH
-                or not possible.fullmatch(piece)
-                or LOOKS_LIKE_BYTE.fullmatch(piece)
-            ):
-                raise UnigramError(
-                    f"{piece!r} cannot be a piece: give whitespace alone, or one word with at most "
-                    f"a space before it; up to {MAX_PIECE_LENGTH} characters, and unlike <0x41>"
-                )
-        return spelled
 
     def room(self, vocab_size: int, staying: int) -> int:
         """The places left beside the reserved pieces and `staying` others."""
@@ -64,10 +55,36 @@ class Rules:
             )
         return vocab_size - minimum
 
-    def alphabet(self, text: TrainingText, given: Iterable[str], room: int) -> list[str]:
-        """The further characters that become pieces."""
-        share = _ALPHABET_SHARE if self.base.byte_fallback else 1.0
-        return text.alphabet(self._coverage, self.forbidden.union(given), int(share * room + 0.5))
+    def alphabet(
+        self, characters: str, counts: Array, given: Iterable[str], room: int
+    ) -> list[str]:
+        """Of a text's characters, the commonest first, the further ones that become pieces."""
+        covered, settled = np.cumsum(counts), self.forbidden.union(given)
+        enough = np.searchsorted(covered, self.coverage * covered[-1]) + 1
+        needed = [
+            c for c in characters[: None if self.coverage == 1 else enough] if c not in settled
+        ]
+        if self.base.byte_fallback and self.coverage < 1:
+            return needed[: int(_ALPHABET_SHARE * room + 0.5)]
+        if len(needed) > room:
+            raise UnigramError(
+                f"vocab_size is {len(needed) - room:,} too small for the {len(needed):,} "
+                f"characters or atoms that cover {100 * self.coverage:g}% of this text; "
+                "raise it, or lower character_coverage"
+            )
+        return needed
+
+    def with_digit_groups(self, scores: dict[str, float]) -> dict[str, float]:
+        """Give the groups one score, from the digits' share of the text.
+
+        Any Viterbi then takes the fewest groups. Where those tie the longest last piece wins, which
+        groups from the right, in runtimes without a pre-tokenizer too.
+        """
+        groups = self.pieces.digit_groups
+        if not groups:
+            return scores
+        share = np.logaddexp.reduce([scores[group] for group in groups]) - np.log(len(groups))
+        return scores | dict.fromkeys(groups, float(min(share, -1) // SCORE_STEP * SCORE_STEP))
 
     def excluded(self, candidates: Candidates) -> Array:
         like_bytes = candidates.where("<", LOOKS_LIKE_BYTE.fullmatch)

@@ -3,34 +3,33 @@
 import numpy as np
 
 from hf_unigram.base.jit import Array
-from hf_unigram.base.options import ExtendOptions
+from hf_unigram.base.options import ResourceOptions
 from hf_unigram.base.ragged import Ragged
 from hf_unigram.base.threads import thread_each, thread_map
 from hf_unigram.lattice.graph import NO_PIECE, Lattice
 from hf_unigram.training import substrings
-from hf_unigram.training.candidates import Candidates
+from hf_unigram.training.candidates import Candidates, Weighted
 from hf_unigram.training.substrings import Search
-from hf_unigram.training.text import Weighted
 
 _ONCE = 16  # the weight of a word seen once, since the search adds integers
 
 Shard = tuple[Array, Array]  # substrings, and the positions of the suffixes that they index
 
 
-def find_seeds(text: Weighted, size: int, enough: int, options: ExtendOptions) -> Candidates:
+def find_seeds(
+    text: Weighted, size: int, enough: int, max_length: int, options: ResourceOptions
+) -> Candidates:
     """The characters, and about `size` substrings by (count - 1) * length.
 
     If fewer than `enough` substrings repeat, the text is small and any substring will do.
     """
     threads = min(options.workers, options.budget.searches(len(text.words.data)))
-    shards = _search(
-        text, size, Search(options.max_piece_length, _ONCE, True, text.highest_code), threads
-    )
+    shards = _search(text, size, Search(max_length, _ONCE, True, text.highest_code), threads)
     if sum(np.count_nonzero(found["length"] > 1) for found, _ in shards) < enough:
         shards = _search(
             text,
             size,
-            Search(options.max_piece_length, _ONCE - 1, False, text.highest_code),
+            Search(max_length, _ONCE - 1, False, text.highest_code),
             threads,
         )
     return _paint(text.words, shards, threads)

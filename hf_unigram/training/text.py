@@ -1,35 +1,35 @@
 """Word counts to what EM runs on: distinct segments, which no piece may cross."""
 
 import logging
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from hf_unigram.base.errors import UnigramError
 from hf_unigram.base.jit import Array
-from hf_unigram.base.options import ResourceOptions
+from hf_unigram.base.options import TrimOptions
 from hf_unigram.base.ragged import Ragged
 from hf_unigram.base.symbols import END, to_symbols, to_text
 from hf_unigram.base.threads import thread_map
-from hf_unigram.corpus.mixing import Source, shares
+from hf_unigram.corpus.mixing import Source, count_sources, shares
 from hf_unigram.corpus.sample import Sample, sample_words
 from hf_unigram.corpus.tally import Counted, Tally
+from hf_unigram.lattice.graph import MAX_SEGMENT
+from hf_unigram.text import byte_level
+from hf_unigram.text.alphabet import Atoms, Bytes
 from hf_unigram.text.boundaries import CharacterClasses
-from hf_unigram.text.pipeline import Json
+from hf_unigram.text.pipeline import WHITESPACE_CUT, Json, Pipeline
 from hf_unigram.text.segments import SKIPPED, count_characters, cut_segments
-from hf_unigram.text.splitters import Splitter
+from hf_unigram.text.splitters import split_inner
 from hf_unigram.text.words import split_first_words
+from hf_unigram.training.atoms import AtomCodes
+from hf_unigram.training.candidates import Weighted
+from hf_unigram.training.rules import Rules
 
 logger = logging.getLogger(__name__)
 _BLOCK = 1 << 18
-
-
-@dataclass
-class Weighted:
-    words: Ragged
-    counts: Array  # float64 (words,), with 1 for a word that was seen once
-    highest_code: int
 
 
 @dataclass
@@ -40,12 +40,7 @@ class TrainingText:
     size: int  # bytes, after mixing
     unit: float  # the count of a word that was seen once, after mixing and sampling
     statistics: Json
-
-    def alphabet(self, coverage: float, given: Container[str], room: int) -> list[str]:
-        """At most `room` characters, besides those `given`, to cover that share of the text."""
-        covered = np.cumsum(self.character_counts)
-        needed = self.characters[: np.searchsorted(covered, coverage * covered[-1]) + 1]
-        return [character for character in needed if character not in given][:room]
+    atoms: AtomCodes | None  # if set, each character of this text stands for an atom
 
     def within(self, alphabet: Iterable[str]) -> Weighted:
         """The text, cut at every character that is not in the alphabet."""
@@ -61,23 +56,34 @@ class TrainingText:
         return Weighted(words, counts, ord(max(self.characters)))
 
 
-def prepare(
-    sources: list[Source], splitter: Splitter, classes: CharacterClasses, options: ResourceOptions
-) -> TrainingText:
-    """Normalise and cut the distinct words. It empties `sources`, to free their memory."""
-    threads = options.readers
+def read_text(named: dict[str, list[Any]], rules: Rules, options: TrimOptions) -> TrainingText:
+    """Count the sources, and cut their distinct words into segments."""
+    pipeline, threads = rules.pieces.pipeline, options.readers
+    sources = count_sources(named, options, pipeline)
+    atoms = None
+    if isinstance(pipeline.alphabet, Atoms):
+        words = (part for block in _blocks(sources) for part in _pipeline_words(block, pipeline))
+        atoms = AtomCodes(pipeline.alphabet, (part.words for part in words), rules)
+    in_bytes = isinstance(pipeline.alphabet, Bytes)
+    classes = CharacterClasses(rules.pieces, every_character=rules.coverage == 1 or in_bytes)
     tally = Tally(options.budget.tally, threads)
 
     def cut(block: Counted) -> tuple[Array, Array]:
         words, counts = block
+        words = words if atoms is None else atoms.coded(words)
         codes, occurrences = count_characters(words, counts)
         classes.learn(codes)
-        segments, owners = cut_segments(words, classes.table)
+        segments, owners = cut_segments(words, classes.table, MAX_SEGMENT // (4 if in_bytes else 1))
+        if in_bytes:
+            segments = byte_level.in_bytes(segments)
         tally.add(segments, counts[owners])
-        return codes, occurrences
+        if in_bytes:
+            return count_characters(segments, counts[owners])
+        kept = classes.table[codes] != SKIPPED
+        return codes[kept], occurrences[kept]
 
     def normalise_and_cut(block: Counted) -> list[tuple[Array, Array]]:
-        return [cut(part) for part in _normalised(block, splitter)]
+        return list(map(cut, _pipeline_words(block, pipeline)))
 
     totals = np.zeros(END, np.int64)
     for results in thread_map(normalise_and_cut, _blocks(sources), threads):
@@ -100,10 +106,9 @@ def prepare(
             f"{sample.distinct:,}",
         )
     codes = np.flatnonzero(totals > 0)
-    codes = codes[classes.table[codes] != SKIPPED]
     codes = codes[np.argsort(-totals[codes], kind="stable")]
     unit = max(least_multiplier, sample.threshold)
-    return TrainingText(sample, to_text(codes), totals[codes], size, unit, statistics)
+    return TrainingText(sample, to_text(codes), totals[codes], size, unit, statistics, atoms)
 
 
 def _blocks(sources: list[Source]) -> Iterator[Counted]:
@@ -112,10 +117,17 @@ def _blocks(sources: list[Source]) -> Iterator[Counted]:
             yield Counted(words, counts * source.multiplier)
 
 
-def _normalised(block: Counted, splitter: Splitter) -> Iterator[Counted]:
+def _pipeline_words(block: Counted, pipeline: Pipeline) -> Iterator[Counted]:
+    """Counted words as the pipeline's own, which they already are unless cut at whitespace."""
+    if pipeline.cut != WHITESPACE_CUT:
+        yield block
+        return
     words, first = split_first_words(block.words)
-    for rows, whole in ((first, True), (~first, False)):
-        split = splitter.split(words[rows], whole=whole)
+    splitter = pipeline.splitter
+    for rows, split in (
+        (first, splitter.split(words[first])),
+        (~first, split_inner(splitter, words[~first])),
+    ):
         yield Counted(split.words, np.repeat(block.counts[rows], np.diff(split.rows)))
 
 

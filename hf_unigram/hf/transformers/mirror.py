@@ -9,7 +9,7 @@ from tokenizers.models import Unigram
 
 from hf_unigram.base.errors import UnigramError
 from hf_unigram.runtime.encoder import Encoder
-from hf_unigram.text.splitters import with_model
+from hf_unigram.text.steps import backend_of, flattened
 from hf_unigram.text.vocabulary import Vocabulary
 
 _BY_CHARACTER = {"type": "BPE", "unk_token": "\0\0", "vocab": {"\0\0": 0}, "merges": []}
@@ -28,7 +28,12 @@ class Mirror:
         vocabulary = whole.without_special_tokens() if split_special_tokens else whole
         self.encoder = Encoder(vocabulary)
         # Gives the offsets and the word of each of the encoder's symbols.
-        self.locator = with_model(vocabulary.spec, _BY_CHARACTER)
+        normalizers, cuts = (
+            list(flattened(whole.spec[n])) for n in ("normalizer", "pre_tokenizer")
+        )
+        self.locator = backend_of(
+            normalizers, cuts, added=vocabulary.pipeline.added, model=_BY_CHARACTER
+        )
         self.pieces = whole.pieces
 
     @cached_property

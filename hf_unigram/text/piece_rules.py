@@ -1,0 +1,76 @@
+"""Which runs of a pipeline's units may be a piece."""
+
+import itertools
+import re
+from dataclasses import dataclass
+
+from hf_unigram.base.errors import MAX_PIECE_LENGTH, UnigramError
+from hf_unigram.base.options import PieceOptions
+from hf_unigram.text.alphabet import Atoms, Bytes
+from hf_unigram.text.pipeline import Pipeline
+from hf_unigram.text.presets import LOOKS_LIKE_BYTE
+from hf_unigram.text.steps import backend_of
+
+_USUAL_LENGTH, _USUAL_BYTES = 16, 32
+
+
+@dataclass(frozen=True)
+class PieceRules:
+    pipeline: Pipeline
+    boundaries: str
+    split_digits: int
+    max_length: int
+
+    @classmethod
+    def of(cls, pipeline: Pipeline, options: PieceOptions) -> "PieceRules":
+        """The options, with defaults that suit the pipeline."""
+        boundaries = options.boundaries or ("space" if pipeline.has_own_cut else "script")
+        # A user's own candidates may cross scripts, and must be able to match.
+        if options.seed_pieces or isinstance(pipeline.alphabet, Atoms):
+            boundaries = "space"
+        usual = _USUAL_BYTES if isinstance(pipeline.alphabet, Bytes) else _USUAL_LENGTH
+        rules = cls(pipeline, boundaries, options.split_digits, options.max_piece_length or usual)
+        rules._check()
+        return rules
+
+    @property
+    def keeps_to_words(self) -> bool:
+        """Whether a piece is all whitespace, or has none but a leading space."""
+        return self.pipeline.cuts_at_spaces or self.boundaries == "script"
+
+    @property
+    def digit_groups(self) -> list[str]:
+        """The runs of digits that must all be pieces."""
+        sizes = range(1, self.split_digits + 1) if self.split_digits > 1 else ()
+        return ["".join(run) for n in sizes for run in itertools.product("0123456789", repeat=n)]
+
+    def spelled(self, piece: str) -> str:
+        """A piece that a user names, as the vocabulary spells it."""
+        space = re.escape(self.pipeline.space)
+        blank = space + r" \t\r\n"
+        one_word = re.fullmatch(f"[{blank}]+|[ {space}]?[^{blank}▁]+", piece)
+        spelled = self.pipeline.spell(piece)
+        if len(spelled) > MAX_PIECE_LENGTH or LOOKS_LIKE_BYTE.fullmatch(piece):
+            advice = f"keep it within {MAX_PIECE_LENGTH} characters, and unlike <0x41>"
+        elif self.keeps_to_words and not one_word:
+            advice = "give whitespace alone, or one word with at most a space before it"
+        else:
+            return spelled
+        raise UnigramError(f"{piece!r} cannot be a piece: {advice}")
+
+    def _check(self) -> None:
+        steps = [step.json for step in (*self.pipeline.normalizers, *self.pipeline.cuts)]
+        if any(step["type"] == "ByteLevel" for step in steps):
+            raise UnigramError("to train with ByteLevel, make it the pre-tokenizer's last step")
+        if self.split_digits and isinstance(self.pipeline.alphabet, Atoms):
+            raise UnigramError(
+                "pieces are runs of whole atoms, so split_digits cannot apply; drop it"
+            )
+        if self.split_digits > 1 and self.pipeline.has_own_cut:
+            cuts = backend_of(pre_tokenizers=[step.json for step in self.pipeline.cuts])
+            runs = re.findall(r"\d+", "-".join(cuts.encode("1234567890" * 2 + "123").tokens))
+            if any(len(run) % self.split_digits for run in runs[1:]):
+                raise UnigramError(
+                    f"this pipeline cuts numbers, but not in groups of {self.split_digits} from "
+                    "the right; have it keep digits together, or drop split_digits"
+                )
