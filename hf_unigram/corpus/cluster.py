@@ -6,29 +6,36 @@ Every task is a pure function of its inputs, so Dask can repeat those of a lost 
 import contextlib
 import dataclasses
 import itertools
+import logging
 import operator
 import os
+import queue
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO, Any
 
 from hf_unigram.base.arrow import Batch
-from hf_unigram.base.errors import UnigramError, first_line
+from hf_unigram.base.errors import UnigramError, first_line, raise_alone
 from hf_unigram.base.options import CountOptions
-from hf_unigram.base.ragged import Ragged
-from hf_unigram.base.table import WordTable
+from hf_unigram.base.threads import thread_map
+from hf_unigram.corpus.cluster_merge import Merger, Run, merge, table_size
 from hf_unigram.corpus.counts import Totals, WordCounts
 from hf_unigram.corpus.readers import sources
 from hf_unigram.corpus.readers.files import STDIN, File
 from hf_unigram.corpus.readers.text import BLOCK
-from hf_unigram.corpus.tally import Counted
 from hf_unigram.text.pipeline import Pipeline
 
 SHARD_BYTES = 64 << 20
 _MOST_RANGES = 1024  # of one file
-_FAN_IN = 8
+_ENOUGH_SHARDS = 256  # to keep a cluster busy
+_SECONDS_BETWEEN_LOOKS = 0.5
 _PARTITION_SEED = 99  # not a tally's, or its own partitions would be uneven
 _BATCHES_A_SHARD = 16
+_TOO_MANY_WORDS = (
+    "A shard has more distinct words than a worker can hold in %d MB, so such shards are counted "
+    "on this machine; for speed, split the files or raise --max-memory"
+)
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -74,6 +81,15 @@ class _Lines:
         return content
 
 
+Shard = tuple[File | LineRange | Batch, ...]
+
+
+@dataclass
+class _Report:
+    totals: Totals
+    size: int
+
+
 def count_on_cluster(
     counts: WordCounts, parts: list[Any], options: CountOptions, pipeline: Pipeline | None
 ) -> Iterator[Totals]:
@@ -82,36 +98,44 @@ def count_on_cluster(
     # A partition is merged and fetched whole, so a larger corpus needs more of them.
     known = sum(part.size or SHARD_BYTES for part in parts if isinstance(part, File))
     partitions = min(16 + (known >> 30), 256)
+    work = (on_worker, pipeline, partitions)
+    shards = _grouped(_shards(parts, options), min(_shard_bytes(options), known // _ENOUGH_SHARDS))
     with _connect(options.cluster) as client:
-        window = 2 * max(1, sum(client.nthreads().values()))
-        levels: list[list[list[Any]]] = [[] for _ in range(16)]
-        running: list[Any] = []
-        for shard in _shards(parts, options):
+        merger = Merger(client, counts.tally, options.budget.tally)
+        warned = False
+        for shard, counted, report, threads in _count_all(client, shards, work):
+            if report is None:
+                if not warned:
+                    logger.warning(_TOO_MANY_WORDS, options.budget.total // 10**6)
+                warned = True
+                yield from thread_map(counts.count_batch, _read(shard, options), options.readers)
+                continue
+            carried = sum(piece.texts.data.nbytes for piece in shard if isinstance(piece, Batch))
+            merger.add(Run(counted, report.size, carried), threads)
+            yield report.totals
+        merger.finish()
+
+
+def _count_all(
+    client: Any, shards: Iterator[Shard], work: tuple[Any, Any, int]
+) -> Iterator[tuple[Shard, list[Any], _Report | None, int]]:
+    """Each shard as it is done, with its partitions, its report and the cluster's threads."""
+    finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    running: dict[Any, tuple[Shard, list[Any]]] = {}
+    while True:
+        threads = max(1, sum(client.nthreads().values()))  # workers may come and go
+        for shard in itertools.islice(shards, max(0, 2 * threads - len(running))):
             # Text from memory travels inside the task, where a lost worker cannot lose it.
-            counted = client.submit(
-                _count_shard, shard, on_worker, pipeline, partitions, pure=False
-            )
-            picks = [client.submit(operator.getitem, counted, k) for k in range(partitions + 1)]
-            running.append(picks.pop())
-            _merge_upwards(client, levels, picks)
-            if len(running) > window:
-                yield running.pop(0).result()
-        yield from (future.result() for future in running)
-        rest = itertools.chain.from_iterable(levels)
-        for merged in [client.submit(_merge, *futures) for futures in zip(*rest, strict=True)]:
-            part = merged.result()
-            for rows in part.words.blocks(1 << 20):
-                counts.tally.add(*part.select(rows))
-
-
-def _merge_upwards(client: Any, levels: list[list[list[Any]]], partitions: list[Any]) -> None:
-    """Merge shards as they come, like a counter's carries, so that few are held at once."""
-    for level in levels:
-        level.append(partitions)
-        if len(level) < _FAN_IN:
+            result = client.submit(_count_shard, shard, *work, pure=False)
+            places = range(work[-1] + 1)
+            *counted, report = client.map(operator.getitem, [result] * len(places), places)
+            running[report] = shard, counted
+            report.add_done_callback(finished.put)
+        if not running:
             return
-        partitions = [client.submit(_merge, *futures) for futures in zip(*level, strict=True)]
-        level.clear()
+        with contextlib.suppress(queue.Empty):
+            report = finished.get(timeout=_SECONDS_BETWEEN_LOOKS)
+            yield *running.pop(report), report.result(), threads
 
 
 def _connect(cluster: Any) -> contextlib.AbstractContextManager[Any]:
@@ -126,9 +150,8 @@ def _connect(cluster: Any) -> contextlib.AbstractContextManager[Any]:
     try:
         client: Any = Client(cluster, timeout=10, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
-        raise UnigramError(
-            f"cannot reach the cluster: {first_line(error)}; check --cluster"
-        ) from None
+        reason = first_line(error, str(cluster))
+        raise_alone(UnigramError(f"cannot reach the cluster: {reason}; check --cluster"))
     return contextlib.closing(client)
 
 
@@ -143,33 +166,60 @@ def _shards(parts: list[Any], options: CountOptions) -> Iterator[Any]:
             file = dataclasses.replace(part, location=absolute)
             size = file.size or 0
             by_line = (file.format(options), file.settle(options).sample_by, options.encoding)
-            if size > SHARD_BYTES and by_line == ("text", "line", "utf-8"):
-                step = max(SHARD_BYTES, size // _MOST_RANGES)
+            if size > _shard_bytes(options) and by_line == ("text", "line", "utf-8"):
+                step = max(_shard_bytes(options), size // _MOST_RANGES)
                 yield from (LineRange(file, at, at + step) for at in range(0, size, step))
             else:
                 yield file
         else:
             batches = sources.read_blocks(part, options)
-            while group := list(itertools.islice(batches, _BATCHES_A_SHARD)):
+            most = min(_BATCHES_A_SHARD, 1 + _shard_bytes(options) // BLOCK)
+            while group := list(itertools.islice(batches, most)):
                 yield tuple(Batch(b.texts.packed(), b.nulls) for b in group)
 
 
+def _shard_bytes(options: CountOptions) -> int:
+    """Small enough for its words to fit in a worker's tally, even if most of them are new."""
+    return min(SHARD_BYTES, options.budget.tally // 4)
+
+
+def _grouped(pieces: Iterator[Any], least: int) -> Iterator[Shard]:
+    """Small files go together, up to `least` bytes, since each shard costs many tasks."""
+    files: list[File] = []
+    size = 0
+    for piece in pieces:
+        if not isinstance(piece, File) or piece.size is None or piece.size >= least:
+            yield piece if isinstance(piece, tuple) else (piece,)
+            continue
+        files.append(piece)
+        size += piece.size
+        if size >= least:
+            yield tuple(files)
+            files, size = [], 0
+    if files:
+        yield tuple(files)
+
+
+def _read(shard: Shard, options: CountOptions) -> Iterator[Batch]:
+    for piece in shard:
+        if isinstance(piece, File):
+            yield from sources.read_blocks(piece, options)
+        else:
+            yield from piece.read(options) if isinstance(piece, LineRange) else [piece]
+
+
 def _count_shard(
-    shard: Any, options: CountOptions, pipeline: Pipeline | None, partitions: int
+    shard: Shard, options: CountOptions, pipeline: Pipeline | None, partitions: int
 ) -> list[Any]:
-    """The shard's partitions, and then its totals."""
+    """The shard's partitions, and then its report. All are None if they would not fit."""
     counts = WordCounts(options.budget.tally, 1, pipeline)
-    if isinstance(shard, File):
-        shard = sources.read_blocks(shard, options)
-    for batch in shard.read(options) if isinstance(shard, LineRange) else shard:
+    for batch in _read(shard, options):
         counts.totals.add(counts.count_batch(batch))
-    split = [list(part.partitioned(partitions, _PARTITION_SEED)) for part in counts.tally.parts()]
-    return [*(_merge(*(parts[k] for parts in split)) for k in range(partitions)), counts.totals]
-
-
-def _merge(*parts: Counted) -> Counted:
-    table = WordTable()
-    for words, counts in parts:
-        # Arrays may arrive read-only, which would cost a compilation.
-        table.add(Ragged(words.data, words.starts.copy(), words.ends.copy()), counts.copy())
-    return Counted(table.words, table.counts).packed()
+    split, room = [], options.budget.tally
+    for part in counts.tally.parts():
+        room -= int(part.words.lengths.sum()) + 2 * part.counts.nbytes  # words, ends and counts
+        if room < 0:
+            return [None] * (partitions + 1)
+        split.append(list(part.partitioned(partitions, _PARTITION_SEED)))
+    merged = [merge(*(parts[k] for parts in split)) for k in range(partitions)]
+    return [*merged, _Report(counts.totals, sum(map(table_size, merged)))]
