@@ -34,7 +34,7 @@ def write_shards(folder, sizes):
 def test_workers_hand_over_what_outgrows_the_budget(client, tmp_path, monkeypatch, caplog):
     budget, fetched = 60_000, []
     write_shards(tmp_path, [100] * 12 + [0, 1, 2, 3000] + [900] * 4)
-    expected = count(files=tmp_path)
+    expected = count(files=tmp_path, sample_by="document")
     fetch = cluster_merge.Merger._fetch
 
     def watched(self, run):
@@ -43,7 +43,7 @@ def test_workers_hand_over_what_outgrows_the_budget(client, tmp_path, monkeypatc
 
     monkeypatch.setattr(cluster_merge.Merger, "_fetch", watched)
     monkeypatch.setattr(Budget, "tally", budget)
-    counts = count(files=tmp_path, cluster=client)
+    counts = count(files=tmp_path, sample_by="document", cluster=client)
     assert (counts.to_dict(), counts.totals) == (expected.to_dict(), expected.totals)
     assert 24 * max(fetched) <= budget < 24 * sum(fetched)  # a word takes about 24 bytes
     assert "raise --max-memory" in caplog.text  # for the shard of 3,000 words

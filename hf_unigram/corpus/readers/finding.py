@@ -65,7 +65,7 @@ def _expand(pattern: str, options: ReadOptions) -> list[File]:
     files = choose_files(name, entries, options)
     if not files and not (entries and (options.include or options.exclude)):
         fix = "check the path, and --exclude" if options.exclude else "check the path"
-        raise MissingFileError(f"no file found at {name} that holds text; {fix}")
+        raise MissingFileError(f"no {'text ' * bool(entries)}file found at {name}; {fix}")
     return files
 
 
