@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from hf_unigram.base.errors import UnigramError
-from hf_unigram.text.pipeline import METASPACE
+from hf_unigram.text.steps import METASPACE
 from hf_unigram.text.vocabulary import Vocabulary
 
 # Readers split at any whitespace, end a string at NUL, and drop a byte order mark.
