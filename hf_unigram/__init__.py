@@ -7,6 +7,7 @@ from hf_unigram.base.threads import importing
 from hf_unigram.base.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from hf_unigram.api.encoding import encode_files
     from hf_unigram.api.loading import load
     from hf_unigram.api.training import count, extend, train, trim
     from hf_unigram.base.errors import UnigramError, UnigramWarning
@@ -32,6 +33,7 @@ _HOMES = {
     "convert": "formats.converting",
     "count": "api.training",
     "crosscheck": "evaluation.crosscheck",
+    "encode_files": "api.encoding",
     "evaluate": "evaluation.metrics",
     "extend": "api.training",
     "load": "api.loading",
@@ -50,6 +52,7 @@ __all__ = [
     "convert",
     "count",
     "crosscheck",
+    "encode_files",
     "evaluate",
     "extend",
     "load",

@@ -82,7 +82,10 @@ class UnigramModel(Bundle):
     def tokenize(self, text: str) -> list[str]:
         return self._named(self.encode(text))
 
-    def decode(self, ids: Iterable[int], *, skip_special_tokens: bool = False) -> str:
+    def decode(
+        self, ids: Iterable[int] | Iterable[str], *, skip_special_tokens: bool = False
+    ) -> str:
+        """The text of these ids, or of these pieces."""
         return self.decoder(skip_special_tokens).decode(ids)
 
     def encode_batch(
@@ -94,7 +97,7 @@ class UnigramModel(Bundle):
         return encode_batch(self.encoder, texts, self._request(add_special_tokens, threads))
 
     def decode_batch(self, rows: Any, *, skip_special_tokens: bool = False) -> Any:
-        """Strings for lists of ids, or Arrow strings for an Arrow list array."""
+        """Strings for lists of ids or pieces, or Arrow strings for an Arrow list array."""
         from hf_unigram.base.arrow import is_arrow
 
         decoder = self.decoder(skip_special_tokens)

@@ -25,13 +25,10 @@ class Budget:
     def parse(cls, size: str | None) -> "Budget":
         if size is None:
             return cls(max(MINIMUM, min(DEFAULT, machine_memory() * 3 // 4)))
-        match = re.fullmatch(r"(\d+(?:\.\d+)?) *(?:([kmgt])(i?))?b?", size.strip().lower())
-        if not match:
-            raise UnigramError(f"max_memory must be a size such as 2GB or 512MiB, not {size!r}")
-        total = float(match[1]) * (1024 if match[3] else 1000) ** " kmgt".index(match[2] or " ")
+        total = parse_size(size, "max_memory")
         if total < MINIMUM:
             raise UnigramError(f"max_memory must be at least {MINIMUM // 10**6}MB, not {size}")
-        return cls(int(total))
+        return cls(total)
 
     @property
     def tally(self) -> int:
@@ -47,6 +44,13 @@ class Budget:
         """How many threads can search for substrings at once."""
         spare = max(0, self.positions - positions) * _BYTES_A_POSITION
         return 2 + spare // (_BYTES_A_SEARCH * positions + 1)
+
+
+def parse_size(size: str, name: str) -> int:
+    match = re.fullmatch(r"(\d{1,30}(?:\.\d+)?) *(?:([kmgt])(i?))?b?", size.strip().lower())
+    if not match:
+        raise UnigramError(f"{name} must be a size such as 2GB or 512MiB, not {size!r}")
+    return int(float(match[1]) * (1024 if match[3] else 1000) ** " kmgt".index(match[2] or " "))
 
 
 def machine_memory() -> int:

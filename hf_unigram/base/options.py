@@ -9,8 +9,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import Field, dataclass, field, fields
 from typing import Annotated, Any, Literal, Self, get_args, get_origin
 
-from hf_unigram.base.errors import MAX_PIECE_LENGTH, MAX_VOCAB_SIZE, UnigramError, WrongTypeError
-from hf_unigram.base.memory import Budget
+from hf_unigram.base.errors import (
+    MAX_NBEST,
+    MAX_PIECE_LENGTH,
+    MAX_VOCAB_SIZE,
+    UnigramError,
+    WrongTypeError,
+)
+from hf_unigram.base.memory import Budget, parse_size
 from hf_unigram.base.threads import available_cores
 
 Strings = Sequence[str]
@@ -310,6 +316,43 @@ class TrainOptions(ExtendOptions, PipelineOptions):
 @dataclass(kw_only=True)
 class EncodeOptions(ThreadOptions, ReadOptions):
     pass
+
+
+@dataclass(kw_only=True)
+class TokenOptions(EncodeOptions):
+    pieces: bool = option(False, "Write JSON lists of pieces, or a column of them.")
+    spaced_pieces: bool = option(
+        False, "Write pieces with spaces between them, as spm_encode does."
+    )
+    nbest: int | None = option(None, "Write the N best segmentations as JSON.", 1, MAX_NBEST)
+    alpha: float | None = option(None, "Sample, with probability proportional to P^alpha.")
+    nbest_size: int | None = option(None, "Sample from the N best only.")
+    seed: int | None = option(None, "Make sampling repeatable.")
+    add_special_tokens: bool = option(False, "Apply the template.")
+    append_eos: bool = option(False, "End each text with the EOS token.")
+    split_special_tokens: bool | None = option(
+        None, "Whether a text that spells a special token is plain text, or that token."
+    )
+    shard_size: str | None = option(
+        None, "Write numbered files of at most this many bytes of ids, as in 2GB, and resume."
+    )
+    keep_columns: Strings = option((), "A column of the input to copy; repeat for more.")
+    cluster: Any = option(None, "The address of a Dask scheduler whose workers do the encoding.")
+
+    def __post_init__(self) -> None:
+        if isinstance(self.shard_size, int):
+            self.shard_size = str(self.shard_size)
+        super().__post_init__()
+        if self.shard_size is not None and parse_size(self.shard_size, "shard_size") < 1000:
+            raise UnigramError(f"shard_size must be at least 1KB, not {self.shard_size}")
+        if self.pieces and self.spaced_pieces:
+            raise UnigramError("give pieces or spaced_pieces, not both")
+        for name in {"input_ids", "pieces" * self.pieces}.intersection(self.keep_columns):
+            raise UnigramError(f"the column {name} is written anew, so it cannot be kept")
+        if self.nbest is not None:
+            others = self.changed(TokenOptions).keys() - self.changed(EncodeOptions).keys()
+            for name in sorted(others - {"nbest", "pieces"}):
+                raise UnigramError(f"nbest writes JSON lines, and takes no {name}; drop one")
 
 
 @dataclass(kw_only=True)

@@ -91,9 +91,9 @@ def command(options: type[Options] = Options) -> Callable[[Command], click.Comma
                         given[field.name] += tuple(
                             filter(None, read_lines(path, given["encoding"]))
                         )
+                _spare_inputs(given)
                 if given.get("html"):
                     check_extension(given["html"], (".html", ".htm"))
-                _spare_inputs(given)
                 function(**given)
 
         made = click.command(cls=_Command, context_settings={"show_default": True})(run)

@@ -100,7 +100,7 @@ def count_on_cluster(
     partitions = min(16 + (known >> 30), 256)
     work = (on_worker, pipeline, partitions)
     shards = _grouped(_shards(parts, options), min(_shard_bytes(options), known // _ENOUGH_SHARDS))
-    with _connect(options.cluster) as client:
+    with connect(options.cluster) as client:
         merger = Merger(client, counts.tally, options.budget.tally)
         warned = False
         for shard, counted, report, threads in _count_all(client, shards, work):
@@ -138,7 +138,7 @@ def _count_all(
             yield *running.pop(report), report.result(), threads
 
 
-def _connect(cluster: Any) -> contextlib.AbstractContextManager[Any]:
+def connect(cluster: Any) -> contextlib.AbstractContextManager[Any]:
     try:
         from distributed import Client
     except ImportError:

@@ -8,18 +8,27 @@ from hf_unigram.text.steps import METASPACE
 from hf_unigram.text.vocabulary import Vocabulary
 
 # Readers split at any whitespace, end a string at NUL, and drop a byte order mark.
-_UNSAFE = r"\s\0\ufeff"
+_UNSAFE = re.compile(rf"[\s\0\ufeff{METASPACE}]")
+_ESCAPED = re.compile(r"<U\+([0-9A-C][0-9A-F]{3}|FEFF)>")
+
+
+def spaceless(vocabulary: Vocabulary, piece: str) -> str:
+    """A piece as one word: a space is U+2581, and a newline or the like is as in <U+000A>."""
+
+    def escape(match: re.Match[str]) -> str:
+        if match[0] == vocabulary.space:
+            return METASPACE
+        return f"<U+{ord(match[0]):04X}>"
+
+    return _UNSAFE.sub(escape, piece)
+
+
+def unescaped(name: str) -> str:
+    return _ESCAPED.sub(lambda match: chr(int(match[1], 16)), name)
 
 
 def spaceless_names(vocabulary: Vocabulary) -> list[str]:
-    """Each piece as one word: a space is U+2581, and a newline or the like is as in <U+000A>."""
-    real_spaces = vocabulary.space == " "
-    unsafe = re.compile(f"[{_UNSAFE}{METASPACE * real_spaces}]")
-
-    def escape(match: re.Match[str]) -> str:
-        return METASPACE if real_spaces and match[0] == " " else f"<U+{ord(match[0]):04X}>"
-
-    names = [unsafe.sub(escape, piece) for piece in vocabulary.pieces]
+    names = [spaceless(vocabulary, piece) for piece in vocabulary.pieces]
     for name, times in Counter(names).most_common(1):
         if times > 1:
             raise UnigramError(f"two pieces would both be written {name!r}; use ids or JSON")

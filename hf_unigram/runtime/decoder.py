@@ -33,9 +33,13 @@ class Decoder:
     def decode(self, ids: Any) -> str:
         try:
             if type(ids) is not list:
+                if isinstance(ids, str):
+                    raise UnigramError("decode takes a list of ids or of pieces, not one string")
                 ids = ids.tolist() if hasattr(ids, "tolist") else list(ids)
             joined = b"".join([self._bytes[number] for number in ids])
         except KeyError as error:
+            if all(isinstance(piece, str) for piece in ids):
+                return self._decode_pieces(ids)
             if hasattr(error.args[0], "__index__") and not isinstance(error.args[0], int):
                 return self.decode(_plain_ids(ids))
             raise self._unknown_id(error.args[0]) from None
@@ -48,6 +52,24 @@ class Decoder:
                 pass  # a character cut in half, which tokenizers marks in its own way
         return str(self._vocabulary.backend.decode(ids, skip_special_tokens=self._skip))
 
+    def _decode_pieces(self, pieces: list[str]) -> str:
+        """As in SentencePiece, characters that are no piece may stand for themselves."""
+        vocabulary = self._vocabulary
+        unknown = [piece for piece in pieces if piece not in vocabulary.ids]
+        if not unknown:
+            return self.decode([vocabulary.ids[piece] for piece in pieces])
+        for piece in unknown:
+            if vocabulary.byte_ids or any(character in vocabulary.ids for character in piece):
+                raise UnigramError(f"{piece!r} is not one of this tokenizer's pieces")
+        skipped = {
+            token["content"] for token in vocabulary.added if self._skip and token["special"]
+        }
+        kept, decoder = (
+            [piece for piece in pieces if piece not in skipped],
+            vocabulary.backend.decoder,
+        )
+        return str(decoder.decode(kept)) if decoder else " ".join(kept)
+
     def decode_lists(self, rows: Iterable[Any]) -> list[str | None]:
         from hf_unigram.base.arrow import is_missing
 
@@ -58,15 +80,16 @@ class Decoder:
     def decode_arrow(self, rows: "pa.Array | pa.ChunkedArray") -> "pa.Array":
         import pyarrow as pa
 
-        from hf_unigram.base.arrow import is_list_type
+        from hf_unigram.base.arrow import is_list_type, is_text_type
 
         rows = rows.combine_chunks() if isinstance(rows, pa.ChunkedArray) else rows
         rows = rows.storage if isinstance(rows, pa.ExtensionArray) else rows
         # Arrow gives the type null to the items of lists that are all empty.
-        items = rows.type.value_type if is_list_type(rows.type) else pa.string()
-        if not pa.types.is_integer(items) and items != pa.null():
-            raise UnigramError(f"decode_batch takes lists of integers, not {rows.type}")
-        if self._prefix_space is not None and items != pa.null() and not rows.values.null_count:
+        items = rows.type.value_type if is_list_type(rows.type) else pa.bool_()
+        are_ids = pa.types.is_integer(items)
+        if not are_ids and not is_text_type(items):
+            raise UnigramError(f"decode_batch takes lists of integers or pieces, not {rows.type}")
+        if self._prefix_space is not None and are_ids and not rows.values.null_count:
             with contextlib.suppress(pa.ArrowInvalid):
                 return self._join(rows)
         return pa.array(self.decode_lists(rows.to_pylist()), pa.large_string())

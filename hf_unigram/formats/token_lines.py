@@ -1,0 +1,105 @@
+"""A line of ids or pieces for each text."""
+
+import bz2
+import gzip
+import json
+import lzma
+from collections.abc import Callable, Iterable
+from contextlib import nullcontext
+from functools import cached_property, partial
+from pathlib import Path
+from typing import IO, Any, Literal
+
+import numpy as np
+
+from hf_unigram.base.atomic import StrPath, staged_file
+from hf_unigram.base.extensions import check_extension
+from hf_unigram.base.ragged import Ragged
+from hf_unigram.formats.piece_lists import spaceless, spaceless_names, unescaped
+from hf_unigram.text.vocabulary import Vocabulary
+
+Style = Literal["ids", "json ids", "json pieces", "spaced pieces"]
+JSON_LINES = (".jsonl", ".ndjson")
+
+
+def _write_zstd(file: IO[bytes]) -> Any:
+    import pyarrow as pa
+
+    return pa.CompressedOutputStream(file, "zstd")
+
+
+_COMPRESSORS: dict[str, Callable[[IO[bytes]], Any]] = {
+    # With no name and no time in the header, the same lines give the same file.
+    ".gz": lambda file: gzip.GzipFile("", "wb", 6, file, mtime=0),
+    ".bz2": partial(bz2.BZ2File, mode="wb"),
+    ".xz": partial(lzma.LZMAFile, mode="wb"),
+    ".zst": _write_zstd,
+}
+
+
+def output_format(path: StrPath, offered: Iterable[str], binary: Iterable[str] = ()) -> str:
+    """The format that `path` names. Lines, in the formats `offered`, may also be compressed."""
+    suffix = check_extension(path, [*binary, *offered, *_COMPRESSORS])
+    return check_extension(Path(path).stem, list(offered)) if suffix in _COMPRESSORS else suffix
+
+
+def write_lines(path: StrPath, blocks: Iterable[bytes]) -> None:
+    compressed: Any = _COMPRESSORS.get(Path(path).suffix.lower(), nullcontext)
+    with staged_file(path) as staged, staged.open("wb") as file, compressed(file) as stream:
+        for block in blocks:
+            stream.write(block)
+
+
+class LineWriter:
+    def __init__(self, vocabulary: Vocabulary, style: Style) -> None:
+        self._vocabulary, self._style = vocabulary, style
+        names: Iterable[str] = map(str, range(len(vocabulary)))
+        if style == "json pieces":
+            names = map(json.encoder.encode_basestring, vocabulary.pieces)
+        elif style == "spaced pieces":
+            names = spaceless_names(vocabulary)
+        opening, self._comma, closing = ("[", ", ", "]\n") if "json" in style else ("", " ", "\n")
+        self._table = Ragged.from_strings(
+            [*(self._comma + name for name in names), opening, closing]
+        )
+
+    def lines(self, ids: Ragged, texts: Ragged) -> bytes:
+        size = len(self._vocabulary)
+        framed = ids.framed([size], [size + 1])
+        items = self._table[framed.data]
+        items.starts[framed.offsets[:-1][ids.lengths > 0] + 1] += len(self._comma)
+        lines: bytes = items.pack()[0].tobytes()
+        return (
+            self._with_unknown_text(lines, ids, texts) if self._style == "spaced pieces" else lines
+        )
+
+    def _with_unknown_text(self, block: bytes, ids: Ragged, texts: Ragged) -> bytes:
+        """In place of the unknown token, spm_encode writes the characters that it stands for."""
+        vocabulary, lines = self._vocabulary, block.split(b"\n")
+        places = np.flatnonzero(ids.data == vocabulary.unk_id)
+        rows = np.unique(np.searchsorted(ids.ends, places, "right"))
+        for row, text in zip(rows, texts[rows].to_bytes(), strict=True):
+            found = vocabulary.backend.encode(text.decode(), add_special_tokens=False)
+            pairs = zip(found.ids, found.tokens, strict=True)
+            unknown = (spaceless(vocabulary, token) for n, token in pairs if n == vocabulary.unk_id)
+            names = zip(ids.data[ids.starts[row] :], lines[row].decode().split(" "), strict=False)
+            spelled = (next(unknown, name) if n == vocabulary.unk_id else name for n, name in names)
+            lines[row] = " ".join(spelled).encode()
+        return b"\n".join(lines)
+
+
+class LineReader:
+    def __init__(self, vocabulary: Vocabulary, spaced_pieces: bool) -> None:
+        self._vocabulary, self._spaced_pieces = vocabulary, spaced_pieces
+
+    def parse(self, line: bytes) -> list[Any]:
+        """Ids or pieces. Raises ValueError for a line that is neither."""
+        if self._spaced_pieces:
+            return [self._pieces.get(name) or unescaped(name) for name in line.decode().split()]
+        if line.lstrip().startswith(b"["):
+            return list(json.loads(line))
+        return list(map(int, line.replace(b",", b" ").split()))
+
+    @cached_property
+    def _pieces(self) -> dict[str, str]:
+        return dict(zip(spaceless_names(self._vocabulary), self._vocabulary.pieces, strict=True))
