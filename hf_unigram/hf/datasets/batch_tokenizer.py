@@ -3,28 +3,47 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from hf_unigram.base import arrow
-from hf_unigram.base.columns import choose_arrow_column, choose_column
 from hf_unigram.base.errors import UnigramError
 from hf_unigram.base.jit import Array
 from hf_unigram.base.options import ThreadOptions, check_number
 from hf_unigram.base.version import __version__
 from hf_unigram.formats.loading import load
-from hf_unigram.runtime.encoding import NO_TEMPLATE, Request, Truncation, as_batch, encode
+from hf_unigram.hf.datasets import columns
+from hf_unigram.hf.datasets.chat.encoder import ChatEncoder
+from hf_unigram.hf.datasets.columns import ASSISTANT_MASKS, DRAWS, IDS, TOOLS
+from hf_unigram.runtime.bundle import Bundle
+from hf_unigram.runtime.encoding import (
+    NO_TEMPLATE,
+    Encoded,
+    Request,
+    Template,
+    Truncation,
+    as_batch,
+    encode,
+)
 from hf_unigram.runtime.sampler import Sampler
+from hf_unigram.runtime.spelled_tokens import for_choice
 
 
 @dataclass
 class BatchTokenizer:
-    """For `datasets.map(batched=True)`, `with_transform`, Ray Data or Spark.
+    """For `datasets.map(batched=True)`, `with_transform` or Spark.
 
     It takes an Arrow table or record batch, a pandas frame or a dict of columns, and returns the
     same kind. A null text gets null ids.
+
+    A column of conversations goes through the chat template, with the column `tools` if there is
+    one, and gets `assistant_masks` too.
+
+    With `split_special_tokens`, text that spells a special token is plain text. By default that is
+    so in messages, and otherwise as the tokenizer is set.
 
     `max_length` truncates, special tokens included. With `return_overflowing_tokens` the rest
     goes into further rows that overlap by `stride` ids and repeat the other columns.
@@ -41,6 +60,8 @@ class BatchTokenizer:
     return_overflowing_tokens: bool = False
     stride: int = 0
     return_attention_mask: bool = False
+    return_assistant_masks: bool = True
+    split_special_tokens: bool | None = None
     alpha: float | None = None
     nbest_size: int | None = None
     seed: int | None = None
@@ -64,60 +85,96 @@ class BatchTokenizer:
         ThreadOptions(threads=self.threads)
         self._template = self.model.vocabulary.template if self.add_special_tokens else NO_TEMPLATE
         self._sampler = Sampler.if_asked(self.alpha, self.nbest_size, self.seed)
-        self._truncation = None
-        if self.max_length is not None:
-            framing = sum(map(len, self._template))
-            check_number("max_length", self.max_length, framing + 1, 1 << 62)
-            check_number("stride", self.stride, 0, self.max_length - framing - 1)
-            self._truncation = Truncation(
-                self.max_length, self._from_left, self.return_overflowing_tokens, self.stride
-            )
-        elif self.return_overflowing_tokens or self.stride:
+        if self.split_special_tokens not in (None, True, False):
+            raise UnigramError("split_special_tokens must be True or False")
+        if self.max_length is None and (self.return_overflowing_tokens or self.stride):
             raise UnigramError("overflow and stride apply to truncation; give max_length too")
+        self._request(self._template)  # checks max_length and stride
 
     def __getstate__(self) -> dict[str, Any]:
         # datasets caches by the pickle. It must miss after an upgrade, and for unseeded draws.
-        unseeded = self._sampler is not None and self.seed is None
-        return vars(self) | {"_salt": os.urandom(8) if unseeded else __version__}
+        state = {k: v for k, v in vars(self).items() if k not in ("_text_model", "_chat")}
+        return state | {"_salt": os.urandom(8) if self.unseeded else __version__}
+
+    @property
+    def unseeded(self) -> bool:
+        return self.alpha is not None and self.seed is None
 
     @property
     def dropped_columns(self) -> set[str]:
-        """An older mask goes with the older ids."""
-        return {"input_ids", "attention_mask", *self.remove_columns}
+        """Older masks go with the older ids."""
+        return {IDS, "attention_mask", ASSISTANT_MASKS, DRAWS, *self.remove_columns}
 
     def __call__(self, batch: Any, row_numbers: Sequence[int] | None = None) -> Any:
-        if isinstance(batch, Mapping):
-            return self._on_columns(batch, row_numbers)
         if arrow.is_instance(batch, "pandas", "DataFrame"):
             return self(pa.Table.from_pandas(batch, preserve_index=False), row_numbers).to_pandas()
-        added, origins = self._tokenize(
-            batch[choose_arrow_column(batch.schema, self.column)], row_numbers
-        )
-        dropped = self.dropped_columns
-        batch = batch.select([name for name in batch.schema.names if name not in dropped])
-        columns = dict(zip(batch.schema.names, batch.columns, strict=True))
-        if origins is not None:
-            columns = {name: values.take(origins) for name, values in columns.items()}
-        return type(batch).from_pydict(columns | added)
+        return self.add_ids(batch, batch, row_numbers)
 
-    def _on_columns(self, batch: Mapping[str, Any], row_numbers: Any) -> dict[str, Any]:
-        column = choose_column(dict.fromkeys(batch, True), self.column)
-        added, origins = self._tokenize(batch[column], row_numbers)
-        kept = {name: batch[name] for name in batch if name not in self.dropped_columns}
+    def add_ids(self, batch: Any, source: Any, row_numbers: Sequence[int] | None) -> Any:
+        """`batch` with the ids of `source`, which is the same rows, perhaps transformed."""
+        added, origins = self._tokenize(source, row_numbers)
+        dropped = self.dropped_columns
+        kept = {name: batch[name] for name in columns.names(batch) if name not in dropped}
+        if not isinstance(batch, Mapping):
+            if origins is not None:
+                kept = {name: values.take(origins) for name, values in kept.items()}
+            return type(batch).from_pydict(kept | added)
         if origins is not None:
             kept = {
                 name: [values[row] for row in origins.tolist()] for name, values in kept.items()
             }
         return kept | {name: arrow.lists_to_python(values) for name, values in added.items()}
 
-    def _tokenize(self, texts: Any, row_numbers: Any) -> tuple[dict[str, Any], Array | None]:
+    def _tokenize(self, batch: Any, row_numbers: Any) -> tuple[dict[str, Any], Array | None]:
         """The new columns and, if rows overflowed, the input row of each output row."""
-        batch, threads = as_batch(texts), ThreadOptions(threads=self.threads).workers
-        numbers = np.zeros(len(batch)) if row_numbers is None else np.asarray(row_numbers)
-        request = Request(self._template, self._sampler, threads, self._truncation)
-        encoded = encode(self.model.encoder, batch, request, numbers)
-        added, ids = {"input_ids": encoded.to_arrow()}, encoded.ids
+        name, is_chat = columns.find(batch, self.column)
+        present, size = columns.names(batch), len(batch[name])
+        rows = range(size) if row_numbers is None else row_numbers
+        draws = np.zeros(size) if row_numbers is None else np.asarray(row_numbers)
+        if DRAWS in present:
+            draws = np.asarray(batch[DRAWS])
+        if is_chat:
+            tools = columns.as_python(batch, TOOLS) if TOOLS in present else [None] * size
+            request = self._request(self._chat_frame())
+            encoded, masks = self._chat.encode(
+                columns.as_python(batch, name), tools, request, rows, draws
+            )
+        else:
+            encoded, masks = self._encode_texts(as_batch(batch[name]), rows, draws), None
+        added, ids = {IDS: encoded.to_arrow()}, encoded.ids
         if self.return_attention_mask:
             ones = np.ones(len(ids.data), np.int8)
             added["attention_mask"] = arrow.to_lists(ones, ids.offsets, encoded.nulls)
+        if masks is not None:
+            added[ASSISTANT_MASKS] = arrow.to_lists(masks.data, ids.offsets, encoded.nulls)
         return added, encoded.origins
+
+    def _encode_texts(self, texts: arrow.Batch, rows: Sequence[int], draws: Array) -> Encoded:
+        return encode(self._text_model.encoder, texts, self._request(self._template), draws)
+
+    def _chat_frame(self) -> Template:
+        """The ids around a conversation. A chat template writes its own."""
+        return NO_TEMPLATE
+
+    def _request(self, template: Template) -> Request:
+        truncation = None
+        if self.max_length is not None:
+            framing = sum(map(len, template))
+            check_number("max_length", self.max_length, framing + 1, 1 << 62)
+            check_number("stride", self.stride, 0, self.max_length - framing - 1)
+            truncation = Truncation(
+                self.max_length, self._from_left, self.return_overflowing_tokens, self.stride
+            )
+        threads = ThreadOptions(threads=self.threads).workers
+        return Request(template, self._sampler, threads, truncation)
+
+    @cached_property
+    def _text_model(self) -> Bundle:
+        model: Bundle = self.model
+        split = self.split_special_tokens
+        return model if split is None else for_choice(model, split)
+
+    @cached_property
+    def _chat(self) -> ChatEncoder:
+        as_text = self.split_special_tokens is None or self.split_special_tokens
+        return ChatEncoder(self.model, masks=self.return_assistant_masks, content_is_text=as_text)

@@ -1,22 +1,25 @@
 """Tokenizing a whole dataset without leaving Arrow."""
 
 import dataclasses
-import functools
 import hashlib
-import operator
 import os
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import datasets
+import pyarrow as pa
 
-from hf_unigram.base.columns import choose_arrow_column
 from hf_unigram.base.errors import UnigramError, WrongTypeError
 from hf_unigram.base.options import check_names, check_number
 from hf_unigram.base.threads import available_cores
 from hf_unigram.base.version import __version__
 from hf_unigram.corpus.readers.in_memory import yields_arrow
+from hf_unigram.hf.datasets import columns, internals
 from hf_unigram.hf.datasets.batch_tokenizer import BatchTokenizer
-from hf_unigram.hf.datasets.packing import Packer
+from hf_unigram.hf.datasets.columns import ASSISTANT_MASKS, IDS, TOOLS
+from hf_unigram.hf.datasets.documents import DocumentTokenizer
+from hf_unigram.hf.datasets.each_read import sampled_when_read, transform_of
+from hf_unigram.hf.datasets.packing import Packer, Packing
 
 _BATCH_BYTES = 8 << 20
 _STREAMED_ROWS = 1_000
@@ -29,6 +32,8 @@ def tokenize_dataset(
     column: str = "text",
     *,
     block_size: int | None = None,
+    whole_documents: bool = False,
+    return_position_ids: bool = False,
     each_epoch: bool = False,
     num_proc: int | None = None,
     batch_size: int | None = None,
@@ -36,126 +41,182 @@ def tokenize_dataset(
 ) -> Any:
     """Add `input_ids` to a Dataset, an IterableDataset or a dict of either.
 
-    `options` are those of `BatchTokenizer`. `block_size` joins all rows, each ending in the EOS
-    token, and cuts them into blocks; only the last, short block is dropped. With `each_epoch`,
-    rows are sampled anew whenever they are read, and `input_ids` takes the text's place.
+    `column` holds texts or conversations, and `options` are those of `BatchTokenizer`.
+
+    `block_size` joins all rows, each ending in the EOS token, and cuts them into blocks; only the
+    last, short block is dropped. With `whole_documents` a row is cut only if it is longer than a
+    block, and blocks may be short. `return_position_ids` adds the `position_ids`, `labels` and
+    `seq_lengths` of padding-free training.
+
+    With `each_epoch`, a Dataset's rows are sampled anew whenever they are read, and `input_ids`
+    takes the text's place. A seeded stream then draws anew after each `set_epoch`.
     """
     sizes = {"block_size": block_size, "num_proc": num_proc, "batch_size": batch_size}
     for name, value in sizes.items():
         if value is not None:
             check_number(name, value, 1, 1 << 31)
     known = [field.name for field in dataclasses.fields(BatchTokenizer) if field.kw_only]
-    check_names(options, [*known, *sizes, "each_epoch"])
+    check_names(options, [*known, *sizes, "whole_documents", "return_position_ids", "each_epoch"])
     if num_proc:
         options.setdefault("threads", max(1, available_cores() // num_proc))
-    tokenizer = BatchTokenizer(model, column, **options)
-    if each_epoch and (tokenizer.alpha is None or tokenizer.seed is not None):
-        raise UnigramError(
-            "each_epoch needs alpha and no seed; for repeatable epochs, call again with seed=epoch"
-        )
+    if block_size is None:
+        if whole_documents or return_position_ids:
+            raise UnigramError(
+                "whole_documents and return_position_ids apply to packing; give block_size too"
+            )
+        packing, tokenizer = None, BatchTokenizer(model, column, **options)
+    else:
+        attention = options.pop("return_attention_mask", False)
+        packing = Packing(block_size, whole_documents, return_position_ids, attention)
+        tokenizer = DocumentTokenizer(model, column, whole_documents, **options)
+    if each_epoch and tokenizer.alpha is None:
+        raise UnigramError("each_epoch applies to sampling; give alpha too")
+    job = _Job(tokenizer, packing, each_epoch, num_proc, batch_size)
+    if isinstance(dataset, datasets.DatasetDict | datasets.IterableDatasetDict):
+        return type(dataset)({name: job.run(split) for name, split in dataset.items()})
+    return job.run(dataset)
 
-    def tokenize(split: Any) -> Any:
+
+@dataclasses.dataclass
+class _Job:
+    tokenizer: BatchTokenizer
+    packing: Packing | None
+    each_epoch: bool
+    num_proc: int | None
+    batch_size: int | None
+
+    def run(self, split: Any) -> Any:
         if not isinstance(split, datasets.Dataset | datasets.IterableDataset):
             raise WrongTypeError(
                 f"expected a dataset, not {type(split).__name__}; see encode_batch"
             )
-        name = column
-        if split.features:
-            name = choose_arrow_column(split.features.arrow_schema, column)
-            for unknown in sorted(set(tokenizer.remove_columns) - set(split.features)):
-                raise UnigramError(f"there is no column {unknown!r}; drop it from remove_columns")
-        if each_epoch and isinstance(split, datasets.Dataset):
-            return _sampled_when_read(split, tokenizer, name, block_size)
-        if block_size is None:
-            return _add_ids(split, tokenizer, num_proc, batch_size)
-        ids_only = dataclasses.replace(tokenizer, remove_columns=[name])
-        ids = _add_ids(_texts_only(split, name), ids_only, num_proc, batch_size)
-        packer = Packer(tokenizer, block_size)
-        return _map(ids, packer, _new_features(tokenizer), block_size, None, batch_size)
-
-    if isinstance(dataset, datasets.DatasetDict | datasets.IterableDatasetDict):
-        return type(dataset)({name: tokenize(split) for name, split in dataset.items()})
-    return tokenize(dataset)
-
-
-def _texts_only(split: Any, column: str) -> Any:
-    """With known features, so that what follows stays in Arrow. Null rows may be left out."""
-    texts = split.select_columns(column)
-    if not yields_arrow(texts):
-        texts = texts.filter(functools.partial(operator.is_not, None), input_columns=column)
-    if texts.features is None:
-        texts = texts.cast(datasets.Features({column: datasets.Value("large_string")}))
-    return texts
-
-
-def _new_features(tokenizer: BatchTokenizer) -> dict[str, Any]:
-    mask = {"attention_mask": _MASK} if tokenizer.return_attention_mask else {}
-    return {"input_ids": _IDS, **mask}
-
-
-def _add_ids(
-    split: Any, tokenizer: BatchTokenizer, num_proc: int | None, batch_size: int | None
-) -> Any:
-    features = None
-    if split.features is not None:
-        kept = [name for name in split.features if name not in tokenizer.dropped_columns]
-        features = {name: split.features[name] for name in kept} | _new_features(tokenizer)
-    shaping = (field.name for field in dataclasses.fields(tokenizer))
-    settings = [getattr(tokenizer, name) for name in shaping if name not in ("model", "threads")]
-    unseeded = tokenizer.alpha is not None and tokenizer.seed is None
-    model = (tokenizer.model.vocabulary.digest, sorted(tokenizer.model.config.items()))
-    key = (model, settings, os.urandom(8) if unseeded else None)
-    mapped = _map(split, tokenizer, features, key, num_proc, batch_size)
-    # Python rows keep a column that the function leaves out.
-    return mapped if features else mapped.remove_columns(list(tokenizer.remove_columns))
-
-
-def _map(
-    split: Any, function: Any, features: Any, key: object, num_proc: int | None, rows: int | None
-) -> Any:
-    """Map over Arrow batches, keeping the dataset's format. `key` is all that shapes the result."""
-    common = {
-        "batched": True,
-        "with_indices": True,
-        "features": features and datasets.Features(features),
-    }
-    if isinstance(split, datasets.IterableDataset):
-        source = split.with_format("arrow" if yields_arrow(split) else None)
-        mapped = source.map(function, batch_size=rows or _STREAMED_ROWS, **common)
-        return mapped.with_format(split._formatting and split._formatting.format_type)
-    if not len(split):  # map would not call the function, and so add no column
-        return datasets.Dataset.from_dict({name: [] for name in features}, common["features"])
-    rows = rows or max(1, _BATCH_BYTES * len(split.data) // (split.data.nbytes + 1))
-    everything = repr((__version__, split._fingerprint, key))
-    fingerprint = hashlib.sha256(everything.encode()).hexdigest()[:32]
-    mapped = split.with_format("arrow").map(
-        function,
-        batch_size=rows,
-        num_proc=num_proc,
-        new_fingerprint=fingerprint,
-        desc="Tokenizing",
-        **common,
-    )
-    return mapped.with_format(split.format["type"], **split.format["format_kwargs"])
-
-
-def _sampled_when_read(
-    split: Any, tokenizer: BatchTokenizer, column: str, block_size: int | None
-) -> Any:
-    if block_size or tokenizer.return_overflowing_tokens:
-        raise UnigramError(
-            "each_epoch cannot change a Dataset's rows; call .to_iterable_dataset() first"
+        is_stream, tokenizer = isinstance(split, datasets.IterableDataset), self.tokenizer
+        if split.features is None:
+            return self._on_stream(split, tokenizer, None)
+        transformed = not is_stream and transform_of(split) is not None
+        sample = (
+            split[:1] if transformed else pa.Table.from_batches([], split.features.arrow_schema)
         )
-    # Trainer drops the columns that its model does not name before any transform sees them.
-    dropped = tokenizer.dropped_columns.intersection(split.column_names) - {column}
-    renamed = split.remove_columns(sorted(dropped)).rename_column(column, "input_ids")
-    return renamed.with_transform(_WhenRead(dataclasses.replace(tokenizer, column="input_ids")))
+        name, is_chat = columns.find(sample, tokenizer.column)
+        for unknown in sorted(set(tokenizer.remove_columns) - set(split.features)):
+            raise UnigramError(f"there is no column {unknown!r}; drop it from remove_columns")
+        if self.each_epoch and not is_stream:
+            return sampled_when_read(split, tokenizer, name, is_chat, self.packing is not None)
+        if self.packing:
+            if not transformed:
+                split = split.select_columns([c for c in split.features if c in (name, TOOLS)])
+            tokenizer = dataclasses.replace(tokenizer, remove_columns=list(split.features))
+        on_split = self._on_stream if is_stream else self._on_dataset
+        return on_split(split, tokenizer, _features(split, tokenizer, is_chat))
+
+    def _on_stream(self, stream: Any, tokenizer: BatchTokenizer, features: Any) -> Any:
+        rows, in_arrow = self.batch_size or _STREAMED_ROWS, yields_arrow(stream)
+        source = internals.resumable(stream) if self.packing else stream
+        if tokenizer.alpha is not None:
+            seeded = not tokenizer.unseeded
+            source = internals.with_draws(source, seeded=seeded, each_epoch=self.each_epoch)
+            # Without a seed, chance comes from the rows' numbers, which a state_dict saves.
+            tokenizer = dataclasses.replace(tokenizer, seed=tokenizer.seed or 0)
+        ids = source.with_format("arrow" if in_arrow else None).map(
+            tokenizer,
+            batched=True,
+            batch_size=rows,
+            with_indices=True,
+            features=features,
+            # Python rows keep a column that the function leaves out.
+            remove_columns=None if in_arrow else list(tokenizer.dropped_columns),
+        )
+        if self.packing:
+            masked = features is not None and ASSISTANT_MASKS in features
+            # Only its rows can tell whether a stream without features holds conversations.
+            known = features is not None or "chat_template" not in tokenizer.model.config
+            block_features = _block_features(self.packing, masked) if known else None
+            ids = internals.packed(ids, self.packing, block_features, rows)
+        return ids.with_format(internals.format_of(stream))
+
+    def _on_dataset(self, dataset: Any, tokenizer: BatchTokenizer, features: Any) -> Any:
+        shaping = (field.name for field in dataclasses.fields(tokenizer))
+        settings = [
+            getattr(tokenizer, name) for name in shaping if name not in ("model", "threads")
+        ]
+        model = (tokenizer.model.vocabulary.digest, sorted(tokenizer.model.config.items()))
+        key = (model, settings, os.urandom(8) if tokenizer.unseeded else None)
+        transformed, form = transform_of(dataset) is not None, dataset.format
+        function = _AfterTransform(tokenizer, dataset) if transformed else tokenizer
+        ids = self._map(dataset, function, features, key, self.num_proc)
+        if self.packing is None:
+            hidden = set(dataset.column_names) - set(form["columns"]) - tokenizer.dropped_columns
+            shown = [name for name in ids.column_names if name not in hidden] if hidden else None
+            return ids.with_format(
+                form["type"], shown, form["output_all_columns"], **form["format_kwargs"]
+            )
+        masked = ASSISTANT_MASKS in features
+        features = _block_features(self.packing, masked)
+        pack = _PackInTurn(
+            Packer(self.packing, masked), len(ids), features.arrow_schema.empty_table()
+        )
+        blocks = self._map(ids, pack, features, self.packing, None)
+        if transformed:  # the columns that the transform reads are gone
+            return blocks.with_format(None)
+        return blocks.with_format(form["type"], **form["format_kwargs"])
+
+    def _map(
+        self,
+        dataset: Any,
+        function: Callable[[pa.Table, Sequence[int]], pa.Table],
+        features: Any,
+        key: object,
+        num_proc: int | None,
+    ) -> Any:
+        """Map over Arrow batches. `key` is all that shapes the result."""
+        if not len(dataset):  # map would not call the function, and so add no column
+            return datasets.Dataset.from_dict({name: [] for name in features}, features)
+        data = dataset.data
+        everything = repr((__version__, internals.fingerprint_of(dataset), key))
+        return dataset.with_format("arrow").map(
+            function,
+            batched=True,
+            batch_size=self.batch_size or max(1, _BATCH_BYTES * len(data) // (data.nbytes + 1)),
+            with_indices=True,
+            features=features,
+            num_proc=num_proc,
+            new_fingerprint=hashlib.sha256(everything.encode()).hexdigest()[:32],
+            desc="Tokenizing",
+        )
+
+
+def _features(split: Any, tokenizer: BatchTokenizer, is_chat: bool) -> Any:
+    dropped = tokenizer.dropped_columns
+    features = {name: kind for name, kind in split.features.items() if name not in dropped}
+    features[IDS] = _IDS
+    if tokenizer.return_attention_mask:
+        features["attention_mask"] = _MASK
+    if is_chat and tokenizer.return_assistant_masks:
+        features[ASSISTANT_MASKS] = _MASK
+    return datasets.Features(features)
+
+
+def _block_features(packing: Packing, masked: bool) -> Any:
+    return datasets.Features.from_arrow_schema(Packer(packing, masked).pack().schema)
 
 
 @dataclasses.dataclass
-class _WhenRead:
-    tokenizer: BatchTokenizer
+class _AfterTransform:
+    """As in `map`, the function sees transformed rows, and the stored columns stay as they were."""
 
-    def __call__(self, batch: Any) -> Any:
-        """A read of one other column comes through here too."""
-        return self.tokenizer(batch) if "input_ids" in batch else batch
+    tokenizer: BatchTokenizer
+    dataset: Any
+
+    def __call__(self, batch: pa.Table, rows: Sequence[int]) -> pa.Table:
+        return self.tokenizer.add_ids(batch, self.dataset[rows[0] : rows[-1] + 1], rows)
+
+
+@dataclasses.dataclass
+class _PackInTurn:
+    packer: Packer
+    rows: int
+    no_blocks: pa.Table
+
+    def __call__(self, batch: pa.Table, rows: Sequence[int]) -> pa.Table:
+        last = rows[-1] + 1 == self.rows
+        return self.packer.pack(last) if self.packer.hold(batch) or last else self.no_blocks

@@ -1,0 +1,1 @@
+"""Conversations to ids and assistant masks, as `apply_chat_template` gives them."""

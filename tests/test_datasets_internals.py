@@ -1,0 +1,76 @@
+"""What hf/datasets/internals.py assumes of the private side of datasets."""
+
+import inspect
+
+import datasets
+import pytest
+from datasets import Dataset
+from datasets import iterable_dataset as steps
+from datasets.distributed import split_dataset_by_node
+
+from hf_unigram.hf.datasets import internals
+
+
+@pytest.fixture
+def stream():
+    return Dataset.from_dict({"text": list("abcdefgh")}).to_iterable_dataset(num_shards=4)
+
+
+def test_a_fingerprint_follows_rows_and_transform():
+    dataset = Dataset.from_dict({"text": list("ab")})
+    others = [dataset, dataset.select([1]), dataset.with_transform(dict)]
+    assert len(set(map(internals.fingerprint_of, others))) == 3
+
+
+def test_a_stream_is_rebuilt_from_all_that_it_holds(stream):
+    names = ["ex_iterable", "info", "split", "formatting", "distributed", "token_per_repo_id"]
+    assert list(inspect.signature(datasets.IterableDataset).parameters) == names
+    part = split_dataset_by_node(stream.with_format("numpy"), 1, 2)
+    part._token_per_repo_id["repo"] = "token"
+    rebuilt = internals.with_draws(part, seeded=True, each_epoch=False)
+    assert [row["text"] for row in rebuilt] == list("cdgh")
+    assert (internals.format_of(stream), internals.format_of(rebuilt)) == (None, "numpy")
+    assert rebuilt._token_per_repo_id == {"repo": "token"}
+
+
+def test_our_steps_have_every_method_that_a_step_must():
+    for name, member in vars(steps._BaseExamplesIterable).items():
+        code = member.fget if isinstance(member, property) else member
+        if inspect.isfunction(code) and "NotImplementedError" in inspect.getsource(code):
+            assert name in vars(internals._Step)
+            if not isinstance(member, property):
+                ours = inspect.signature(vars(internals._Step)[name]).parameters
+                assert list(ours) == list(inspect.signature(member).parameters)
+
+
+def test_a_step_keeps_the_state_that_it_returns_current(stream):
+    source = stream._ex_iterable
+    state = internals._resume(source, None)
+    next(source.iter_arrow())
+    saved = source.state_dict()
+    assert state == saved != source._init_state_dict()
+    state = internals._resume(source, saved)
+    assert [row["text"] for _, row in source] == list("cdefgh")
+    assert state == source.state_dict() != saved
+
+
+def test_the_chain_of_steps_can_be_read(stream):
+    mixed = datasets.interleave_datasets([stream, stream.map(dict, batched=True).shuffle(seed=0)])
+    chain = list(internals._chain(mixed._ex_iterable))
+    assert steps.BufferShuffledExamplesIterable in map(type, chain)
+    (mapped,) = (step for step in chain if getattr(step, "function", None) is dict)
+    assert (mapped.batched, mapped.with_indices) == (True, False)
+    plain = stream.map(dict).filter(bool).select_columns("text")
+    assert set(map(type, internals._chain(plain._ex_iterable))) <= set(internals._ROW_BY_ROW)
+
+
+@pytest.mark.filterwarnings("ignore:.*worker processes")
+@pytest.mark.parametrize(("epoch", "workers"), [(0, 0), (3, 0), (0, 2), (3, 2)])
+def test_a_step_is_told_the_epoch_and_then_the_worker(stream, epoch, workers):
+    numbered = internals.with_draws(stream, seeded=True, each_epoch=True)
+    numbered.set_epoch(epoch)
+    if workers:
+        loading = pytest.importorskip("torch.utils.data")
+        numbered = loading.DataLoader(numbered, batch_size=None, num_workers=workers)
+    first = epoch * internals._ROWS_AN_EPOCH
+    assert {row[internals.DRAWS] for row in numbered} == {first, first + 1}
