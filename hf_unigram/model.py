@@ -98,10 +98,9 @@ class UnigramModel(Bundle):
 
     def decode_batch(self, rows: Any, *, skip_special_tokens: bool = False) -> Any:
         """Strings for lists of ids or pieces, or Arrow strings for an Arrow list array."""
-        from hf_unigram.base.arrow import is_arrow
-
         decoder = self.decoder(skip_special_tokens)
-        return decoder.decode_arrow(rows) if is_arrow(rows) else decoder.decode_lists(rows)
+        is_arrow = hasattr(rows, "null_count") and hasattr(rows, "type")
+        return decoder.decode_arrow(rows) if is_arrow else decoder.decode_lists(rows)
 
     def sample(
         self,

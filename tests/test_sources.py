@@ -116,7 +116,8 @@ def test_text_files(read, monkeypatch, name, content, block):
     ids=lambda value: value if len(value) < 12 else "",
 )
 def test_tables(read, name, content):
-    assert read(name, content) == words(CELLS)
+    in_cells = "\r\n" if name == "a.CSV" else "\n"
+    assert read(name, content) == words(cell.replace("\n", in_cells) for cell in CELLS)
 
 
 def test_records_that_span_blocks(read, monkeypatch):
@@ -181,8 +182,10 @@ def test_urls(tmp_path):
 
 def test_paragraphs_documents_and_encodings(read):
     code = "def f():\n    return 1\n \n\nx = 2\n"
-    assert read("a.py", windows(code), sample_by="document") == words([code])
-    assert read("a.py", code, sample_by="paragraph") == words(["def f():\n    return 1", "x = 2"])
+    assert read("a.py", windows(code), sample_by="document") == words([windows(code)[1:]])
+    assert read("a.py", windows(code), sample_by="paragraph") == words(
+        ["def f():\n    return 1", "x = 2"]
+    )
     assert read("a.txt", PLAIN.encode("utf-16"), encoding="utf-16") == words(LINES)
     assert read("a.csv", "text\ncafé\n".encode("cp1252"), encoding="cp1252") == {"café": 1}
     assert read("a.tsv", 'id\ttext\n1\t"Hi," she\n', quoting="none") == words(['"Hi," she'])
@@ -218,10 +221,10 @@ def test_an_overlong_line_is_counted_in_parts(read):
         (
             "a.jsonl",
             '{"topic": "x", "messages": [{"content": "y"}]}',
-            "--column.*inside 'messages'",
+            "--column.*'messages.content'",
         ),
-        ("a.csv", "the first text\nthe second\n", "line 1 looks like data"),
-        ("a.csv", "1,red\n2,blue\n", "line 1 looks like data"),
+        ("a.csv", "the first text\nthe second\n", "line 1 may be the header.*--no-header"),
+        ("a.csv", "1,red\n2,blue\n", "line 1 may be the header.*--no-header"),
         ("a.csv", "id,type,message\n1,text,hello there\n2,image,a cat\n", "'type', 'message'"),
         ("a.csv", "type,message\ntext,hello there\nimage,a cat\n", "'type', 'message'"),
         ("a.json", json.dumps(RECORDS)[:-1], "ends too soon"),

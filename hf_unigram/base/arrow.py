@@ -4,20 +4,28 @@ Arrays are built from buffers because `pyarrow.array` imports pandas, which take
 of our jobs do.
 """
 
-import math
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hf_unigram.base.errors import UnigramError, WrongTypeError, check_text_size, encode_text
+from hf_unigram.base.errors import (
+    UnigramError,
+    WrongTypeError,
+    check_text_size,
+    encode_text,
+    is_missing,
+)
 from hf_unigram.base.jit import Array
 from hf_unigram.base.ragged import Ragged, offsets_of
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+_MOST_ROWS = 1 << 16  # in one slice
 
 
 @dataclass(slots=True)
@@ -42,13 +50,6 @@ def is_instance(value: object, module: str, *classes: str) -> bool:
 
 def is_arrow(value: object) -> bool:
     return is_instance(value, "pyarrow", "Array", "ChunkedArray")
-
-
-def is_missing(value: object) -> bool:
-    """None, or one of pandas' marks for a missing value."""
-    if isinstance(value, float):
-        return math.isnan(value)
-    return value is None or is_instance(value, "pandas.api.typing", "NAType", "NaTType")
 
 
 def is_list_type(kind: "pa.DataType") -> bool:
@@ -76,18 +77,17 @@ def from_strings(rows: Sequence[Any], first_row: int = 0) -> Batch:
 def from_arrow(array: "pa.Array | pa.ChunkedArray", first_row: int = 0) -> Batch:
     import pyarrow as pa
 
-    if not is_text_type(array.type):
-        raise WrongTypeError(f"the column holds {array.type}, not text; choose a string column")
+    _check_holds_text(array)
+    if getattr(array.type, "value_type", None) == pa.string_view():  # Arrow cannot look these up
+        array = array.cast(pa.dictionary(array.type.index_type, pa.large_string()))
     if array.type != pa.large_string() and (array.type != pa.string() or array.nbytes >> 31):
         array = array.cast(pa.large_string())
     if isinstance(array, pa.ChunkedArray):
         chunks = array.chunks or [pa.nulls(0, array.type)]
         array = chunks[0] if len(chunks) == 1 else pa.concat_arrays(chunks)
     _validate(array, first_row)
-    _, offset_buffer, data = array.buffers()
-    width = np.int32 if array.type == pa.string() else np.int64
-    offsets = np.frombuffer(offset_buffer or bytes(8), width)[array.offset :][: len(array) + 1]
-    texts = Ragged.from_offsets(np.frombuffer(data or b"", np.uint8), offsets.astype(np.int64))
+    data = np.frombuffer(array.buffers()[2] or b"", np.uint8)
+    texts = Ragged.from_offsets(data, _offsets(array).astype(np.int64))
     nulls = null_mask(array)
     if nulls is not None:
         texts.ends = np.where(nulls, texts.starts, texts.ends)
@@ -95,9 +95,46 @@ def from_arrow(array: "pa.Array | pa.ChunkedArray", first_row: int = 0) -> Batch
 
 
 def slices(array: "pa.Array | pa.ChunkedArray", size: int) -> Iterator["pa.Array"]:
-    """Views of about `size` bytes each."""
-    rows = max(1, size * len(array) // max(1, array.nbytes))
-    return (array.slice(start, rows) for start in range(0, len(array), rows))
+    """Views of about `size` bytes of text each, however uneven or often repeated the rows are."""
+    _check_holds_text(array)
+    for start in range(0, len(array), _MOST_ROWS):
+        window = array.slice(start, _MOST_ROWS)
+        chunks = getattr(window, "chunks", [window])
+        lengths = np.concatenate([text_lengths(chunk) for chunk in chunks if len(chunk)])
+        cuts = np.flatnonzero(np.diff(lengths.cumsum(dtype=np.int64) // size)) + 1
+        yield from (window[low:high] for low, high in pairwise([0, *cuts.tolist(), len(window)]))
+
+
+def text_lengths(array: "pa.Array", rows: Array | slice = slice(None)) -> Array:
+    """The bytes in these rows, read from the buffers. That of a null row means nothing."""
+    kind, buffers = str(array.type), array.buffers()
+    if kind == "null":
+        return np.zeros(len(array), np.int64)[rows]
+    if hasattr(array, "dictionary"):
+        if not len(array.dictionary):
+            return np.zeros(len(array), np.int64)
+        indices = _numbers(buffers[1], str(array.type.index_type))[array.offset :][: len(array)]
+        known = indices.astype(np.int64).clip(0, len(array.dictionary) - 1)
+        return text_lengths(array.dictionary, known)
+    if kind == "string_view":  # a view is four numbers, and the first is its length
+        return _numbers(buffers[1], "int32")[::4][array.offset :][: len(array)][rows]
+    offsets = _offsets(array)
+    lengths: Array = offsets[1:][rows] - offsets[:-1][rows]
+    return lengths
+
+
+def _offsets(array: "pa.Array") -> Array:
+    width = "int32" if str(array.type) == "string" else "int64"
+    return _numbers(array.buffers()[1] or bytes(8), width)[array.offset :][: len(array) + 1]
+
+
+def _numbers(buffer: Any, kind: str) -> Array:
+    return np.frombuffer(buffer, kind, len(buffer) // np.dtype(kind).itemsize)
+
+
+def _check_holds_text(array: "pa.Array") -> None:
+    if not is_text_type(array.type):
+        raise WrongTypeError(f"the column holds {array.type}, not text; choose a string column")
 
 
 def null_mask(array: "pa.Array") -> Array | None:

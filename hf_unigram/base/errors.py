@@ -1,5 +1,6 @@
 """What we raise and warn, and the limits past which we refuse."""
 
+import math
 import warnings
 from typing import NoReturn
 
@@ -53,6 +54,13 @@ def check_text_size(size: int, where: str) -> None:
             f"{where} is over the limit of {MAX_TEXT_BYTES >> 20} MiB for one text; "
             "split it into lines or paragraphs"
         )
+
+
+def is_missing(value: object) -> bool:
+    """None, or one of pandas' marks for a missing value."""
+    if isinstance(value, float):
+        return math.isnan(value)
+    return value is None or type(value).__name__ in ("NAType", "NaTType")
 
 
 def encode_text(text: object, where: str) -> bytes:

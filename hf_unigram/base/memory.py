@@ -1,6 +1,7 @@
 """How the memory budget is shared out. Nothing that shapes a model depends on the threads."""
 
 import contextlib
+import math
 import os
 import re
 from dataclasses import dataclass
@@ -40,10 +41,26 @@ class Budget:
         """How many characters of distinct words EM can hold."""
         return min((self.total - _RESERVED) // _BYTES_A_POSITION, 1 << 30)
 
+    @property
+    def reading(self) -> int:
+        """Bytes for what a reader must hold whole, such as one record with all its copies."""
+        return (self.total - _RESERVED) * 15 // 16
+
+    def check_reading(self, size: int, what: str) -> None:
+        if size > self.reading:
+            needed = math.ceil((_RESERVED + size * 16 / 15) / 1e7) * 10
+            raise UnigramError(
+                f"{what} must be read whole, which does not fit in {self.total // 10**6}MB; "
+                f"pass --max-memory {needed}MB, or write the file in smaller parts"
+            )
+
     def searches(self, positions: int) -> int:
         """How many threads can search for substrings at once."""
         spare = max(0, self.positions - positions) * _BYTES_A_POSITION
         return 2 + spare // (_BYTES_A_SEARCH * positions + 1)
+
+
+UNLIMITED = Budget(1 << 62)
 
 
 def parse_size(size: str, name: str) -> int:

@@ -1,6 +1,7 @@
 """Every option of training and reading: its name, default, help and check, for library and CLI."""
 
 import codecs
+import contextlib
 import difflib
 import math
 import numbers
@@ -16,7 +17,7 @@ from hf_unigram.base.errors import (
     UnigramError,
     WrongTypeError,
 )
-from hf_unigram.base.memory import Budget, parse_size
+from hf_unigram.base.memory import UNLIMITED, Budget, parse_size
 from hf_unigram.base.threads import available_cores
 
 Strings = Sequence[str]
@@ -110,15 +111,24 @@ class ThreadOptions(Options):
 
 @dataclass(kw_only=True)
 class ReadOptions(Options):
-    column: str | None = option(None, "The column or JSON key that holds the text.")
+    column: str | None = option(
+        None, "The column or JSON key that holds the text; messages.content is a nested one."
+    )
     sample_by: Literal["auto", "line", "paragraph", "document"] = option(
         "auto", "What one text is in a text file; by default a line, or all of a source file."
     )
     include: Strings = option((), "Read only the files that match this glob; repeat for more.")
     exclude: Strings = option((), "Leave out the files and folders that match this glob.")
     encoding: str = option("utf-8", "The files' character encoding.")
+    encoding_errors: str = option(
+        "strict", "What the codec does with invalid bytes, such as replace or ignore."
+    )
     format: Format = option("auto", "The files' format; by default, told by their extensions.")
-    quoting: Literal["double", "none"] = option("double", "How CSV and TSV cells are quoted.")
+    no_header: bool = option(False, "CSV and TSV files have no header; columns are 1, 2, 3...")
+    delimiter: str | None = option(None, "What separates their cells, if that is not obvious.")
+    quoting: Literal["auto", "double", "none"] = option(
+        "auto", "Whether quotes enclose their cells, or are plain text."
+    )
     dataset: str | None = option(None, "A Hub dataset to stream.")
     dataset_config: str | None = option(None, "That dataset's configuration.")
     split: str = option("train", "The split to read, of a dataset that has several.")
@@ -127,7 +137,23 @@ class ReadOptions(Options):
         self.include, self.exclude = (
             [globs] if isinstance(globs, str) else globs for globs in (self.include, self.exclude)
         )
+        column: object = self.column
+        self.column = str(column) if type(column) is int else self.column
         super().__post_init__()
+        if self.delimiter in ("tab", r"\t"):
+            self.delimiter = "\t"
+        if self.delimiter is not None and not re.fullmatch(r"[\x01-\t -!#-~]", self.delimiter):
+            raise UnigramError(
+                f"delimiter must be tab or one ASCII character but a quote, not {self.delimiter!r}"
+            )
+        try:
+            with contextlib.suppress(UnicodeError):
+                b"\xff".decode("ascii", self.encoding_errors).encode()
+        except (LookupError, TypeError):
+            raise UnigramError(
+                f"encoding_errors {self.encoding_errors!r} is unknown; "
+                "try strict, replace, ignore or backslashreplace"
+            ) from None
         try:
             "".encode(self.encoding)
             self.encoding = codecs.lookup(self.encoding).name
@@ -135,6 +161,11 @@ class ReadOptions(Options):
             raise UnigramError(
                 f"encoding {self.encoding!r} is unknown; try utf-8, utf-16 or cp1252"
             ) from None
+
+    @property
+    def reading_budget(self) -> Budget:
+        """Only the commands that count take a budget."""
+        return getattr(self, "budget", UNLIMITED)
 
 
 @dataclass(kw_only=True)

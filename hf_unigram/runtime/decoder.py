@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from hf_unigram.base.errors import UnigramError
+from hf_unigram.base.errors import UnigramError, is_missing
 from hf_unigram.text.presets import LOOKS_LIKE_BYTE
 from hf_unigram.text.vocabulary import Vocabulary
 
@@ -71,8 +71,6 @@ class Decoder:
         return str(decoder.decode(kept)) if decoder else " ".join(kept)
 
     def decode_lists(self, rows: Iterable[Any]) -> list[str | None]:
-        from hf_unigram.base.arrow import is_missing
-
         if isinstance(rows, Mapping) or hasattr(type(rows), "columns"):
             raise UnigramError("decode_batch takes one column; pass it, as in rows['input_ids']")
         return [None if is_missing(row) else self.decode(row) for row in rows]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hf_unigram.base import arrow
+from hf_unigram.base import arrow, frames
 from hf_unigram.base.arrow import Batch
 from hf_unigram.base.errors import WrongTypeError
 from hf_unigram.base.jit import Array
@@ -77,6 +77,8 @@ def _truncated(ids: Ragged, truncation: Truncation, framing: int) -> tuple[Ragge
 
 
 def as_batch(texts: Any, first_row: int = 0) -> Batch:
+    if frames.is_table(texts):
+        texts = frames.obvious_column(texts)
     if isinstance(texts, str | bytes) or not hasattr(texts, "__iter__"):
         raise WrongTypeError(
             f"expected a list or an Arrow array of texts, not {type(texts).__name__}"

@@ -1,43 +1,47 @@
-"""Datasets, Arrow and pandas data, and Python iterables, as batches of text."""
+"""Datasets, data frames and Python iterables, as batches of text."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from hf_unigram.base import arrow
+from hf_unigram.base import arrow, frames
 from hf_unigram.base.arrow import Batch, is_instance
-from hf_unigram.base.columns import choose_arrow_column, choose_column, kind_of
-from hf_unigram.base.errors import WrongTypeError
+from hf_unigram.base.columns import Column, arrow_leaves, arrow_texts, record_texts
+from hf_unigram.base.errors import WrongTypeError, check_text_size, encode_text
 from hf_unigram.corpus.readers import text
 
 _ROW_COST = 16  # bytes, for a row's offsets
 _DATASETS = ("Dataset", "IterableDataset")
 
 
-def read_collection(part: Any, wanted: str | None) -> Iterator[Batch]:
-    if is_instance(part, "datasets", *_DATASETS):
-        return _read_dataset(part, wanted)
+def read_collection(part: Any, wanted: str | None, divisible: bool = False) -> Iterator[Batch]:
     if is_instance(part, "datasets", "Column") and is_instance(part.source, "datasets", "Dataset"):
-        return _read_dataset(part.source, part.column_name)
-    if is_instance(part, "pandas", "DataFrame"):
-        import pyarrow as pa
-
-        part = pa.Table.from_pandas(part, preserve_index=False)
-    if _is_table(part) or arrow.is_arrow(part):
-        return read_arrow([part], wanted)
-    if not isinstance(part, Iterable):
+        part, wanted = part.source, _inside(part.column_name, wanted)
+    column = Column(wanted)
+    if is_instance(part, "datasets", *_DATASETS):
+        yield from _read_dataset(part, column, divisible)
+    elif frames.is_frame(part):
+        yield from read_frames([part], column, divisible)
+    elif isinstance(part, Iterable):
+        items = [part] if isinstance(part, Mapping) else part
+        is_plain = isinstance(part, list | tuple) and set(map(type, part)) == {str}
+        yield from _batches(items if is_plain else _texts_in(items, column), divisible)
+    else:
         raise WrongTypeError(
             f"cannot read texts from {type(part).__name__}; pass an iterable of str"
         )
-    return _read_items([part] if isinstance(part, Mapping) else part, wanted)
+    column.check_found()
 
 
-def read_arrow(tables: Iterable[Any], wanted: str | None) -> Iterator[Batch]:
+def read_frames(tables: Iterable[Any], column: Column, divisible: bool = False) -> Iterator[Batch]:
     row = 0
     for table in tables:
-        texts = table[choose_arrow_column(table.schema, wanted)] if _is_table(table) else table
-        for piece in arrow.slices(texts, text.BLOCK):
-            yield arrow.from_arrow(piece, row)
-            row += len(piece)
+        for values in frames.column_parts(table, column):
+            if arrow.is_arrow(values):
+                for piece in arrow.slices(arrow_texts(values, column.path[1:]), text.BLOCK):
+                    yield arrow.from_arrow(piece, row)
+                    row += len(piece)
+            else:
+                yield from _batches(_texts_in_part(values, table, column), divisible)
 
 
 def yields_arrow(dataset: Any) -> bool:
@@ -45,51 +49,71 @@ def yields_arrow(dataset: Any) -> bool:
     return dataset.features is not None or dataset._ex_iterable.iter_arrow is not None
 
 
-def _read_dataset(dataset: Any, wanted: str | None) -> Iterator[Batch]:
+def _inside(name: str, wanted: str | None) -> str:
+    return name if wanted in (None, name) else f"{name}.{wanted}"
+
+
+def _read_dataset(dataset: Any, column: Column, divisible: bool) -> Iterator[Batch]:
+    if is_instance(dataset, "datasets", "Dataset") and dataset.format["type"] == "custom":
+        # A transform sees every column, and may make the text.
+        return _batches(_texts_in(dataset.iter(batch_size=1_000), column), divisible)
     if not yields_arrow(dataset):
-        return _read_items(dataset.with_format(None), wanted)
+        return _batches(_texts_in(dataset.with_format(None), column), divisible)
     if dataset.features is not None:
-        wanted = choose_arrow_column(dataset.features.arrow_schema, wanted)
-        dataset = dataset.select_columns(wanted)
+        path = column.choose(arrow_leaves(dataset.features.arrow_schema))
+        dataset = dataset.select_columns(path[0])
     # A Dataset's batches are views of its file, while a stream's are held in memory.
     rows = 20_000 if hasattr(dataset, "__len__") else 1_000
-    return read_arrow(dataset.with_format("arrow").iter(batch_size=rows), wanted)
+    return read_frames(dataset.with_format("arrow").iter(batch_size=rows), column)
 
 
-def _read_items(items: Iterable[Any], wanted: str | None) -> Iterator[Batch]:
-    """Texts, batches of them, or records, in groups of about a block's size."""
+def _texts_in(items: Iterable[Any], column: Column) -> Iterator[Any]:
+    """The texts in texts, records, frames, and batches of any of these."""
+    for item in items:
+        if type(item) is str:
+            yield item
+        elif isinstance(item, Mapping) or hasattr(item, "_asdict"):
+            record = item if isinstance(item, Mapping) else item._asdict()  # a named tuple
+            column.look_in([record])
+            yield from column.in_record(record)
+        elif frames.is_frame(item):
+            for values in frames.column_parts(item, column):
+                yield from _texts_in_part(values, item, column)
+        elif isinstance(item, Iterable) and not isinstance(item, str | bytes):
+            yield from _texts_in(item, column)
+        else:
+            yield item
+
+
+def _texts_in_part(values: Any, frame: Any, column: Column) -> Iterator[Any]:
+    if arrow.is_arrow(values):
+        for piece in arrow.slices(arrow_texts(values, column.path[1:]), text.BLOCK):
+            yield from piece.to_pylist()
+    elif frames.is_table(frame):
+        for start in range(0, len(values), 1_000):
+            yield from record_texts(values.iloc[start : start + 1_000].tolist(), column.path[1:])
+    else:
+        yield from _texts_in(values, column)
+
+
+def _batches(texts: Iterable[Any], divisible: bool) -> Iterator[Batch]:
+    """Groups of about a block's size."""
     group: list[Any] = []
     row = size = 0
-    for item in items:
-        # A batch is unpacked at once, since its maker may refill the same list.
-        if type(item) is str:
-            group.append(item)
-            size += len(item) + _ROW_COST
-        else:
-            found = list(_texts_in(item, wanted))
-            group += found
-            size += sum(len(one) + _ROW_COST for one in found if isinstance(one, str))
+    for item in texts:
+        group.append(item)
+        size += len(item) + _ROW_COST if isinstance(item, str) else _ROW_COST
         if size >= text.BLOCK:
-            yield arrow.from_strings(group, row)
+            is_long = divisible and isinstance(item, str) and len(item) > text.BLOCK
+            yield arrow.from_strings(group[:-1] if is_long else group, row)
             group, row, size = [], row + len(group), 0
+            if is_long:
+                yield from text.in_parts(_encoded(item, f"row {row - 1}"))
     yield arrow.from_strings(group, row)
 
 
-def _texts_in(item: Any, wanted: str | None) -> Iterable[Any]:
-    if _is_table(item):
-        item = item[choose_arrow_column(item.schema, wanted)]
-    if isinstance(item, Mapping):
-        item = item[choose_column({key: _kind(value) for key, value in item.items()}, wanted)]
-    if arrow.is_arrow(item):
-        return list(item.to_pylist())
-    return item if isinstance(item, Iterable) and not isinstance(item, str | bytes) else [item]
-
-
-def _kind(value: Any) -> bool | None:
-    """Of a record's value, or of a batch's column."""
-    first = value[0] if isinstance(value, list | tuple) and value else value
-    return first is None or kind_of(first)
-
-
-def _is_table(value: object) -> bool:
-    return is_instance(value, "pyarrow", "Table", "RecordBatch")
+def _encoded(long_text: str, where: str) -> Iterator[bytes]:
+    """A block at a time, so that no whole copy is made."""
+    check_text_size(len(long_text), where)
+    for start in range(0, len(long_text), text.BLOCK):
+        yield encode_text(long_text[start : start + text.BLOCK], where)

@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import pyarrow as pa
@@ -12,140 +12,97 @@ import pyarrow.json
 
 from hf_unigram.base import arrow
 from hf_unigram.base.arrow import Batch
-from hf_unigram.base.columns import USUAL_NAMES, choose_column, fold, kind_of
-from hf_unigram.base.errors import UnigramError, check_text_size, encode_text
-from hf_unigram.corpus.readers.text import count_lines, whole_lines
+from hf_unigram.base.columns import Column, is_label, record_leaves
+from hf_unigram.base.errors import UnigramError, encode_text
+from hf_unigram.base.memory import Budget
+from hf_unigram.corpus.readers import text
 
-_SAMPLED_RECORDS = 100
-_BATCH = 1_000
 _BETWEEN_VALUES = re.compile(r"[\s,]*")
 
 
-def read_json_lines(chunks: Iterable[bytes], wanted: str | None) -> Iterator[Batch]:
-    line, column = 1, None
-    for block in whole_lines(chunks):
-        if column is None:
-            sample = itertools.islice(_parse_lines(block, line), _SAMPLED_RECORDS)
-            column = _choose_key(list(sample), wanted)
-        yield _parse_quickly(block, column) or _texts(
-            list(_parse_lines(block, line)), column, "line"
-        )
-        line += count_lines(block)
+def read_json(chunks: Iterator[bytes], form: str, column: Column, limit: Budget) -> Iterator[Batch]:
+    """One record after another; or an array of records or strings, perhaps inside an object."""
+    head, chunks = text.peek(text.from_old_mac(chunks))
+    number, is_array = 1, head.lstrip().startswith(b"[")
+    if form == "jsonl" or re.match(rb"\s*\{.*\}[ \t\r]*\n\s*\{", head):
+        for block in text.whole_lines(chunks, limit):
+            if not column.path:
+                column.look_in(list(dict(itertools.islice(_lines(block, number), 100)).values()))
+            yield _quickly(block, column) or _texts(dict(_lines(block, number)), column, "line")
+            number += text.count_lines(block)
+    else:
+        for values in _values(chunks, is_array, limit):
+            values = values if is_array else [r for v in values for r in _unwrapped(v, column)]
+            numbered = enumerate(values, number)
+            while group := dict(itertools.islice(numbered, 10_000)):
+                yield _texts(group, column, "record")
+            number += len(values)
+    column.check_found()
 
 
-def read_json(chunks: Iterable[bytes], wanted: str | None) -> Iterator[Batch]:
-    """An array of records or strings, an object around one, or JSON Lines under this name."""
-    chunks = iter(chunks)
-    head = next(chunks, b"")
-    content = itertools.chain([head], chunks)
-    if re.match(rb"\s*\{.*\}[ \t]*\n\s*\{", head):
-        yield from read_json_lines(content, wanted)
-        return
-    values = _values(content)
-    if not head.lstrip().startswith(b"["):
-        values = (record for value in values for record in _unwrapped(value, wanted))
-    records, column = enumerate(values, 1), None
-    while batch := list(itertools.islice(records, _BATCH)):
-        column = column or _choose_key(batch[:_SAMPLED_RECORDS], wanted)
-        yield _texts(batch, column, "record")
-
-
-def _parse_quickly(block: bytes, column: str | None) -> Batch | None:
-    """None unless every line is an object with text under just this key."""
-    if column is not None:
+def _quickly(block: bytes, column: Column) -> Batch | None:
+    """None unless every line is an object with a string under just this key."""
+    if len(column.path) == 1:
+        reading = pyarrow.json.ReadOptions(use_threads=False, block_size=len(block) + 1)
+        parsing = pyarrow.json.ParseOptions(pa.schema({column.path[0]: "string"}), False, "ignore")
         with contextlib.suppress(pa.ArrowInvalid, UnigramError):
-            table = pyarrow.json.read_json(
-                pa.py_buffer(block),
-                pyarrow.json.ReadOptions(use_threads=False, block_size=len(block) + 1),
-                pyarrow.json.ParseOptions(pa.schema([(column, pa.string())]), False, "ignore"),
-            )
-            if not table[0].null_count:
-                return arrow.from_arrow(table[0])
+            texts = pyarrow.json.read_json(pa.py_buffer(block), reading, parsing)[0]
+            return None if texts.null_count else arrow.from_arrow(texts)
     return None
 
 
-def _parse_lines(block: bytes, first_line: int) -> Iterator[tuple[int, Any]]:
+def _lines(block: bytes, first_line: int) -> Iterator[tuple[int, Any]]:
     for number, line in enumerate(block.split(b"\n"), first_line):
-        if line.strip():
-            try:
-                yield number, json.loads(line)
-            except (ValueError, RecursionError):
-                raise UnigramError(
-                    f"line {number} is not one JSON value; mend it, "
-                    "or pass --format json if values span lines"
-                ) from None
-
-
-def _values(chunks: Iterator[bytes]) -> Iterator[Any]:
-    """The items of a top-level array, or else the top-level values."""
-    decode = json.JSONDecoder().raw_decode
-    text, line = next(chunks).decode(), 1
-    unclosed = text.lstrip().startswith("[")
-    position = text.index("[") + 1 if unclosed else 0
-    while True:
-        gap = _BETWEEN_VALUES.match(text, position)
-        position = gap.end() if gap else position
-        if unclosed and text.startswith("]", position):
-            unclosed, position = False, position + 1
-            continue
         try:
-            value, position = decode(text, position)
+            if line.strip():
+                yield number, json.loads(line)
+        except (ValueError, RecursionError):
+            advice = "mend it, or pass --format json if values span lines"
+            raise UnigramError(f"line {number} is not one JSON value; {advice}") from None
+
+
+def _values(chunks: Iterator[bytes], unclosed: bool, limit: Budget) -> Iterator[list[Any]]:
+    """The items of a top-level array, or else the top-level values, a block's worth at a time."""
+    decode, held = json.JSONDecoder().raw_decode, next(chunks).decode()
+    at, line, values = held.index("[") + 1 if unclosed else 0, 1, []
+    while True:
+        at = gap.end() if (gap := _BETWEEN_VALUES.match(held, at)) else at
+        try:
+            if unclosed and held.startswith("]", at):
+                unclosed, at = False, at + 1
+            else:
+                value, at = decode(held, at)
+                values.append(value)
         except (ValueError, RecursionError) as error:
-            # The value may only be cut off. Doubling what is held keeps a huge one linear.
-            wanted = 1 + (len(text) - position >> 20)
-            more = b"".join(itertools.islice(chunks, wanted))
-            if not more and position == len(text) and not unclosed:
-                return
+            yield values
+            wrong = getattr(error, "pos", at)
+            # No token spans lines, so only an error on the last one may be a value that is cut off.
+            more = b"" if "\n" in held[wrong:] else text.read_more(chunks, len(held) - at, limit)
+            line += held.count("\n", 0, at if more else wrong)
+            if not more and (at < len(held) or unclosed):
+                raise UnigramError(f"line {line} is not valid JSON, or it ends too soon") from None
             if not more:
-                line += text.count("\n", 0, getattr(error, "pos", position))
-                raise UnigramError(
-                    f"line {line} is not valid JSON, or it ends too soon; mend it"
-                ) from None
-            line += text.count("\n", 0, position)
-            text, position = text[position:] + more.decode(), 0
-            check_text_size(len(text), f"the JSON value at line {line}")
-        else:
-            yield value
+                return
+            held, at, values = held[at:] + more.decode(), 0, []
 
 
-def _unwrapped(value: Any, wanted: str | None) -> list[Any]:
-    """The records in {"data": [...]}, or the texts in {"text": [...]}."""
-    if not isinstance(value, dict):
-        return [value]
-    keys = [fold(wanted)] if wanted else USUAL_NAMES
-    lists = {name: items for name, items in value.items() if isinstance(items, list) and items}
-    if not lists or any(fold(name) in keys and name not in lists for name in value):
-        return [value]
-    nested = [items for items in lists.values() if isinstance(items[0], dict)]
-    if len(nested) == len(lists) == 1:
-        return nested[0]
-    return lists[choose_column({n: isinstance(v[0], str | dict) for n, v in lists.items()}, wanted)]
+def _unwrapped(value: Any, column: Column) -> list[Any]:
+    """The records in {"data": [...]}, unless the text may as well be beside that list."""
+    if isinstance(value, dict) and not (column.wanted and Column(column.wanted).look_in([value])):
+        keys = {path[0] for path, is_text in record_leaves(value) if is_text}
+        inner = [value[key] for key in keys if not is_label(key)]
+        if len(inner) == 1 and isinstance(inner[0], list) and isinstance(inner[0][0], dict):
+            return inner[0]
+    return [value]
 
 
-def _choose_key(records: list[tuple[int, Any]], wanted: str | None) -> str | None:
-    holds_text: dict[str, bool | None] = {}
-    spellings: dict[str, str] = {}
-    for _, record in records:
-        for key, value in record.items() if isinstance(record, dict) else ():
-            name = key if key == wanted else spellings.setdefault(fold(key), key)
-            expected = value is None and fold(key) == fold(wanted or "text")
-            holds_text[name] = holds_text.get(name) or expected or kind_of(value)
-    return choose_column(holds_text, wanted) if holds_text else None
-
-
-def _texts(records: list[tuple[int, Any]], column: str | None, unit: str) -> Batch:
-    texts = [_field(record, column or "") for _, record in records]
+def _texts(values: dict[int, Any], column: Column, unit: str) -> Batch:
+    column.look_in(list(values.values()))
+    found = [column.in_record(v) if isinstance(v, dict) else [v] for v in values.values()]
     try:
-        return arrow.from_strings(texts)
+        return arrow.from_strings(list(itertools.chain.from_iterable(found)))
     except UnigramError:
-        for (number, _), text in zip(records, texts, strict=True):
-            encode_text(text, f"the text of {unit} {number}")
+        for number, texts in zip(values, found, strict=True):
+            for one in texts:
+                encode_text(one, f"the text of {unit} {number}")
         raise
-
-
-def _field(record: Any, column: str) -> Any:
-    if not isinstance(record, dict):
-        return record
-    if column in record:
-        return record[column]
-    return next((value for key, value in record.items() if fold(key) == fold(column)), None)

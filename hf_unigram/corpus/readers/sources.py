@@ -5,15 +5,15 @@ import sys
 from collections.abc import Iterator
 from typing import IO, Any
 
-from hf_unigram.base import arrow
 from hf_unigram.base.arrow import Batch, is_instance
+from hf_unigram.base.columns import Column
 from hf_unigram.base.errors import UnigramError, WrongTypeError
 from hf_unigram.base.options import ReadOptions
 from hf_unigram.corpus.readers import text
 from hf_unigram.corpus.readers.files import File
 from hf_unigram.corpus.readers.finding import find_files
 from hf_unigram.corpus.readers.hub_dataset import HubDataset
-from hf_unigram.corpus.readers.in_memory import read_arrow, read_collection
+from hf_unigram.corpus.readers.in_memory import read_collection
 from hf_unigram.corpus.readers.listing import check_split
 
 _DATASET_DICTS = ("DatasetDict", "IterableDatasetDict")
@@ -63,7 +63,7 @@ def read(part: Any, options: ReadOptions, *, divisible: bool = False) -> Iterato
         return _read_file(part, part.settle(options), divisible)
     if isinstance(part, HubDataset):
         return part.read()
-    return read_collection(part, options.column)
+    return read_collection(part, options.column, divisible)
 
 
 def read_all(parts: list[Any], options: ReadOptions) -> Iterator[Batch]:
@@ -74,11 +74,12 @@ def read_all(parts: list[Any], options: ReadOptions) -> Iterator[Batch]:
 
 
 def read_blocks(part: Any, options: ReadOptions) -> Iterator[Batch]:
+    """Batches that are small enough to count, whatever the source's own were."""
     row = 0
     for batch in read(part, options, divisible=True):
         batch.check_sizes(row)
         row += len(batch)
-        yield batch
+        yield from text.in_blocks(batch)
 
 
 def read_stream(
@@ -86,28 +87,30 @@ def read_stream(
 ) -> Iterator[Batch]:
     """The formats that are text underneath."""
     live = form == "text" and not divisible and stream is getattr(sys.stdin, "buffer", None)
-    chunks = text.read_chunks(stream, options.encoding, eager=live)
+    chunks = text.read_chunks(stream, options, eager=live)
     if form == "text":
         chunks = text.refuse_lookalikes(chunks) if options.format == "auto" else chunks
         return map(Batch, text.read_texts(chunks, options.sample_by, divisible=divisible))
     if form in ("csv", "tsv"):
         from hf_unigram.corpus.readers.delimited import read_delimited
 
-        columns = read_delimited(chunks, "," if form == "csv" else "\t", options)
-        return map(arrow.from_arrow, columns)
-    from hf_unigram.corpus.readers.json_records import read_json, read_json_lines
+        return read_delimited(chunks, "," if form == "csv" else "\t", options)
+    from hf_unigram.corpus.readers.json_records import read_json
 
-    return (read_json if form == "json" else read_json_lines)(chunks, options.column)
+    return read_json(chunks, form, Column(options.column), options.reading_budget)
 
 
 def _read_file(file: File, options: ReadOptions, divisible: bool) -> Iterator[Batch]:
     form = file.format(options)
-    with file.open(seekable=form in ("parquet", "arrow")) as stream:
+    with file.open(seekable=form == "parquet") as stream:
         if form in ("parquet", "arrow"):
             from hf_unigram.corpus.readers.columnar import read_ipc, read_parquet
 
-            tables = read_parquet(stream, options.column) if form == "parquet" else read_ipc(stream)
-            yield from read_arrow(tables, options.column)
+            column, budget = Column(options.column), options.reading_budget
+            if form == "parquet":
+                yield from read_parquet(stream, column, budget)
+            else:
+                yield from read_ipc(stream, file.size is not None, column, budget)
         else:
             yield from read_stream(stream, form, options, divisible)
 
