@@ -277,3 +277,9 @@ def test_the_chat_preset_with_reasoning_and_tools(english):
     source = Dataset.from_dict({"messages": [messages], "tools": [[{"name": "add"}]]})
     wanted = expected(model.to_transformers(), messages, tools=[{"name": "add"}])
     assert only_ids(tokenize_dataset(source, model, "messages")) == [wanted]
+
+
+def test_a_chat_tokenizer_packs_texts_to_the_same_features(chat):
+    texts = Dataset.from_dict({"text": ["the value"]})
+    features = [tokenize_dataset(one, chat[0], block_size=2).features for one in kinds(texts)]
+    assert features == [{"input_ids": datasets.List(datasets.Value("int32"))}] * 3

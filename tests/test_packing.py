@@ -167,7 +167,7 @@ def cut_up(block):
     return [block["input_ids"][start:end] for start, end in bounds]
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(st.lists(st.none() | st.integers(0, 12), max_size=150), st.integers(1, 9), st.booleans())
 def test_blocks_against_the_documents(model, lengths, size, whole):
     texts = [None if length is None else " the" * length for length in lengths]

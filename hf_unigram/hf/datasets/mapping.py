@@ -129,7 +129,8 @@ class _Job:
         if self.packing:
             masked = features is not None and ASSISTANT_MASKS in features
             # Only its rows can tell whether a stream without features holds conversations.
-            known = features is not None or "chat_template" not in tokenizer.model.config
+            may_chat = tokenizer.column != "text" and "chat_template" in tokenizer.model.config
+            known = features is not None or not may_chat
             block_features = _block_features(self.packing, masked) if known else None
             ids = internals.packed(ids, self.packing, block_features, rows)
         return ids.with_format(internals.format_of(stream))
