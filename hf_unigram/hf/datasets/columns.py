@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from hf_unigram.base import arrow
 from hf_unigram.base.columns import choose_column
+from hf_unigram.base.errors import is_missing
 
 IDS, ASSISTANT_MASKS, TOOLS = "input_ids", "assistant_masks", "tools"
 DRAWS = "__hf_unigram_draws__"  # in a stream, what takes the place of a row's number in a draw
@@ -20,7 +21,7 @@ def find(batch: Any, wanted: str) -> tuple[str, bool]:
     """The column's own name, and whether it holds conversations rather than texts."""
     if isinstance(batch, Mapping):
         name = choose_column({name: True for name in batch if name != DRAWS}, wanted)
-        first = next((value for value in batch[name] if not arrow.is_missing(value)), None)
+        first = next((value for value in batch[name] if not is_missing(value)), None)
         is_empty = first is None
         is_chat = isinstance(first, list | tuple) and all(isinstance(m, dict) for m in first)
     else:
