@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from hf_unigram.hf.datasets.batch_tokenizer import BatchTokenizer
     from hf_unigram.hf.datasets.mapping import tokenize_dataset
     from hf_unigram.hf.transformers.adapter import UnigramTokenizerFast
-    from hf_unigram.hf.transformers.embeddings import carry_model
+    from hf_unigram.hf.transformers.carrying import carry_model
     from hf_unigram.model import UnigramModel
 
 # Each name's module is imported on first use: Numba, transformers and datasets are slow to load.
@@ -29,7 +29,7 @@ _HOMES = {
     "UnigramTokenizerFast": "hf.transformers.adapter",
     "UnigramWarning": "base.errors",
     "WordCounts": "corpus.counts",
-    "carry_model": "hf.transformers.embeddings",
+    "carry_model": "hf.transformers.carrying",
     "convert": "formats.converting",
     "count": "api.training",
     "crosscheck": "evaluation.crosscheck",

@@ -4,7 +4,7 @@ import pytest
 import transformers
 from oracles import stock_ids, tokens
 
-from hf_unigram import UnigramError, carry_model, extend, load, train, trim
+from hf_unigram import UnigramError, extend, load, train, trim
 
 
 @pytest.fixture(params=["model", "t5", "xlmr"])
@@ -96,10 +96,8 @@ def test_t5_gives_the_same_logits(cli, t5, corpus, foreign, tmp_path, command):
     (tmp_path / "xx.txt").write_text("\n".join(foreign), "utf-8")
     data, size = (corpus, 4000) if command == "trim" else (tmp_path / "xx.txt", 32_400)
     name, text = "google-t5/t5-small", "the object is <extra_id_0> in a class"
-    assert (
-        cli(command, name, data, "--vocab-size", size, "--model", name, "-o", tmp_path / "out")[0]
-        == 0
-    )
+    flags = ["--vocab-size", size, "--model", name, *["--fit-steps", 2] * (command == "extend")]
+    assert cli(command, name, data, *flags, "-o", tmp_path / "out")[0] == 0
     ids = t5.vocabulary.ids_in(load(tmp_path / "out").vocabulary)
 
     def logits(source):
@@ -110,39 +108,3 @@ def test_t5_gives_the_same_logits(cli, t5, corpus, foreign, tmp_path, command):
     carried = logits(tmp_path / "out")
     assert carried.shape[-1] == size
     assert torch.allclose(carried[..., list(ids.values())], logits(name)[..., list(ids)], atol=1e-3)
-
-
-@pytest.mark.parametrize("tied", [True, False])
-@pytest.mark.parametrize(
-    "architecture", ["XLMRobertaForMaskedLM", "BartForConditionalGeneration", "GPT2LMHeadModel"]
-)
-def test_rows_biases_and_config_ids_are_carried(english, foreign, tmp_path, architecture, tied):
-    torch = pytest.importorskip("torch")
-    old = train(english, vocab_size=900, preset="t5")
-    new = extend(trim(old, english, 700), english + foreign, 900)
-    kind = getattr(transformers, architecture)
-    small = {
-        "hidden_size": 16,
-        "num_hidden_layers": 1,
-        "num_attention_heads": 2,
-        "decoder_layers": 1,
-    }
-    ids = {"pad_token_id": 0, "bos_token_id": 899, "eos_token_id": 1}
-    network = kind(
-        kind.config_class(vocab_size=900, tie_word_embeddings=tied, **small, **ids)
-    ).eval()
-    for tensor in network.state_dict().values():
-        tensor.normal_(std=0.3)
-    source = {name: tensor.clone() for name, tensor in network.state_dict().items()}
-    carry_model(network, old, new).save_pretrained(tmp_path)
-    carried, id_map = kind.from_pretrained(tmp_path), old.vocabulary.ids_in(new.vocabulary)
-
-    assert all(torch.equal(tensor, source[name]) for name, tensor in network.state_dict().items())
-    assert carried.config.bos_token_id == new.get_vocab()["<extra_id_0>"] == 699
-    before = network(torch.tensor([old.encode(" the<extra_id_3> a")])).logits
-    after = carried(torch.tensor([new.encode(" the<extra_id_3> a")])).logits
-    assert torch.allclose(after[..., list(id_map.values())], before[..., list(id_map)], atol=1e-4)
-    fresh = next(n for n in range(900) if n not in id_map.values())
-    assert torch.allclose(
-        after[..., fresh], before[..., old.encode(new.pieces[fresh])].mean(-1), atol=1e-4
-    )

@@ -123,12 +123,9 @@ def test_published_models_both_ways(request, english, tmp_path, fixture, repo, n
     ) == published.encode_batch(prose)
 
 
-def test_a_checkpoint_with_only_a_model_file_is_refused(trained, tmp_path):
+def test_a_folder_with_no_settings_has_the_files_own_ids(trained, tmp_path):
     path = trained().rename(tmp_path / "spiece.model")
-    assert len(load(path.parent)) == 600
-    path.with_name("config.json").write_text("{}")
-    with pytest.raises(UnigramError, match="may shift"):
-        load(path.parent)
+    assert load(path.parent).encode("an object") == processor(path).encode("an object")
 
 
 def test_damaged_and_foreign_files(exported, folder, tmp_path, monkeypatch):

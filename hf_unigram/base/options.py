@@ -345,6 +345,13 @@ class TrainOptions(ExtendOptions, PipelineOptions):
 
 
 @dataclass(kw_only=True)
+class CarryOptions(CountOptions, MixOptions):
+    fit_steps: int | None = option(
+        None, "Steps of fitting a model's new rows; by default, fewer for larger models.", 0
+    )
+
+
+@dataclass(kw_only=True)
 class EncodeOptions(ThreadOptions, ReadOptions):
     pass
 

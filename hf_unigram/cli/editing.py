@@ -1,5 +1,6 @@
 """`trim` and `extend`."""
 
+import dataclasses
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -8,9 +9,8 @@ from typing import Any
 import click
 
 import hf_unigram
-from hf_unigram.base.atomic import check_writable
 from hf_unigram.base.errors import UnigramError
-from hf_unigram.base.options import ExtendOptions, TrimOptions
+from hf_unigram.base.options import CarryOptions, ExtendOptions, TrimOptions
 from hf_unigram.cli import parameters
 from hf_unigram.cli.training import summarise
 
@@ -33,7 +33,12 @@ def trim(**arguments: Any) -> None:
     _edit(hf_unigram.trim, **arguments)
 
 
-@parameters.command(ExtendOptions)
+@dataclasses.dataclass(kw_only=True)
+class _ExtendAndCarryOptions(CarryOptions, ExtendOptions):
+    pass
+
+
+@parameters.command(_ExtendAndCarryOptions)
 @_tokenizer
 @parameters.files
 @_size
@@ -48,22 +53,26 @@ def extend(**arguments: Any) -> None:
 def _edit(
     edit: Callable[..., Any], tokenizer: str, model: str | None, output: Path, **arguments: Any
 ) -> None:
-    from hf_unigram.formats.loading import MAIN_FILES
-    from hf_unigram.hf.transformers.embeddings import carry_model, open_model, save_with_model
+    from hf_unigram.corpus.mixing import Corpus
+    from hf_unigram.hf.transformers import carrying
+    from hf_unigram.hf.transformers.change import Change
+    from hf_unigram.hf.transformers.model_configs import named_ids
 
     started = time.perf_counter()
-    check_writable(output, folder=True)
-    for source in map(Path, filter(None, (tokenizer, model))):
-        is_folder_file = source.name in MAIN_FILES
-        if output.resolve() == (source.parent if is_folder_file else source).resolve():
-            raise UnigramError(
-                f"{output} is the source; choose another output, so that it stays as it is"
-            )
+    carrying.check_output(output, tokenizer, model)
+    shared = {field.name for field in dataclasses.fields(CarryOptions)} & arguments.keys()
+    settings = CarryOptions.parse({name: arguments[name] for name in shared})
+    if arguments.pop("fit_steps", None) is not None and model is None:
+        raise UnigramError("--fit-steps is about a model's new rows; give --model too")
     old = hf_unigram.load(tokenizer)
-    weights = None if model is None else open_model(model)
-    new = edit(old, **arguments)
-    if weights is None:
+    if model is None:
+        new = edit(old, **arguments)
         new.save_pretrained(output)
     else:
-        save_with_model(new, carry_model(weights, old, new), output)
+        original = carrying.open_original(model)
+        named = [old.vocabulary.pieces[n] for n in sorted(named_ids(original.model, len(old)))]
+        arguments["required_pieces"] += tuple(filter(old.vocabulary.learned.__contains__, named))
+        new = edit(old, **arguments)
+        corpus = Corpus(None, arguments["files"], arguments["sources"])
+        carrying.carry(original, Change(old, new), corpus, output, settings)
     summarise([new], output, started)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from hf_unigram.base.errors import UnigramError, WrongTypeError, warn
-from hf_unigram.base.options import TrimOptions
+from hf_unigram.base.options import CarryOptions, ReadOptions, TrimOptions
 from hf_unigram.corpus.counting import count_parts
 from hf_unigram.corpus.counts import WordCounts, check_total
 from hf_unigram.corpus.readers import sources
@@ -23,6 +23,9 @@ class Corpus(NamedTuple):
     files: Any = None
     sources: Any = None
 
+    def is_given(self, options: ReadOptions) -> bool:
+        return self.data is not None or bool(self.files or self.sources or options.dataset)
+
 
 @dataclass
 class Source:
@@ -31,7 +34,7 @@ class Source:
     multiplier: int = 1
 
 
-def name_sources(corpus: Corpus, options: TrimOptions) -> dict[str, list[Any]]:
+def name_sources(corpus: Corpus, options: TrimOptions | CarryOptions) -> dict[str, list[Any]]:
     """Each source's parts, checked but not read. To be mixed, each of `files` is a source."""
     data, files, named = corpus
     mixed = bool(options.weights or options.temperature)

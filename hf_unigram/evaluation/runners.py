@@ -148,10 +148,11 @@ def open_runner(source: Any) -> Runner:
     if isinstance(source, Bundle):
         return Runner(source.vocabulary.backend, source)
     if not isinstance(source, str | os.PathLike):
-        return _json_runner(loading.live_spec(source), "the tokenizer")
+        content = loading.live_backend(source).to_str().encode()
+        return _json_runner(folder.parse_backend(content, "the tokenizer"), source)
     path = loading.locate(source)
     if not loading.is_sentencepiece(path):
-        return _json_runner(folder.read_json(path), path)
+        return _json_runner(folder.read_backend(path), source)
     from hf_unigram.formats.sentencepiece_import import from_proto, open_sentencepiece
 
     proto, processor = open_sentencepiece(path)
@@ -161,10 +162,9 @@ def open_runner(source: Any) -> Runner:
         return SentencePieceRunner(processor, None)
 
 
-def _json_runner(spec: Any, name: object) -> Runner:
-    backend = folder.parse_backend(spec, name)
+def _json_runner(backend: Any, source: Any) -> Runner:
     is_unigram = type(backend.model).__name__ == "Unigram"
-    return Runner(backend, folder.from_spec(spec, {}, name) if is_unigram else None)
+    return open_runner(loading.load(source)) if is_unigram else Runner(backend, None)
 
 
 def _joined(rows: list[list[int]]) -> Ragged:

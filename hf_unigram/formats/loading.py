@@ -1,62 +1,71 @@
 """Finding a tokenizer, wherever it is, and opening it."""
 
-import json
 import os
 import re
 from pathlib import Path
 from typing import Any
 
-from hf_unigram.base.errors import MissingFileError, UnigramError, WrongTypeError
+from hf_unigram.base.errors import MissingFileError, WrongTypeError
 from hf_unigram.formats import folder
+from hf_unigram.formats.auto_tokenizer import auto_tokenizer
 from hf_unigram.formats.download import download
+from hf_unigram.formats.settings import live_settings
 from hf_unigram.runtime.bundle import Bundle
 
 MAIN_FILES = (folder.TOKENIZER, "spiece.model", "sentencepiece.bpe.model", "tokenizer.model")
 _HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
-_LIVE_SETTINGS = ("model_max_length", "padding_side", "truncation_side", "chat_template")
+_SETTINGS_FILES = (folder.CONFIG, folder.SPECIAL_TOKENS_MAP, "config.json")
 
 
 def load(source: Any, *, revision: str | None = None, token: str | None = None) -> Bundle:
     if isinstance(source, Bundle):
         return source
     if not isinstance(source, str | os.PathLike):
-        return folder.from_spec(live_spec(source), _live_settings(source), "the tokenizer")
-    path = locate(source, revision, token)
-    if is_sentencepiece(path):
-        settings = (path.with_name(name) for name in (folder.CONFIG, "config.json"))
-        whole = Path(source).expanduser()
-        if not whole.exists() or (whole.is_dir() and any(map(Path.exists, settings))):
-            raise UnigramError(
-                f"{source} has only {path.name}, whose ids its tokenizer class may shift; load it "
-                "with AutoTokenizer and save it first, or give that file itself for its own ids"
-            )
-        from hf_unigram.formats.sentencepiece_import import read_sentencepiece
+        return _from_live(source, "the tokenizer")
+    path, given = locate(source, revision, token), Path(source).expanduser()
 
-        return read_sentencepiece(path)
-    return folder.read_folder(path)
+    def through_transformers() -> Bundle:
+        if given.exists():
+            return _from_live(auto_tokenizer(str(path.parent)), source)
+        return _from_live(auto_tokenizer(str(source), revision, token), source)
+
+    beside = [file for file in map(path.with_name, _SETTINGS_FILES) if file.exists()]
+    is_checkpoint = bool(beside) or not given.exists()
+    if is_sentencepiece(path):
+        from hf_unigram.formats.sentencepiece_import import open_sentencepiece, read_sentencepiece
+
+        if given.is_file() or not is_checkpoint:
+            return read_sentencepiece(path)
+        open_sentencepiece(path)  # transformers would take a damaged one for another format
+        return through_transformers()
+    backend, settings = folder.read_backend(path), folder.read_settings(path)
+    folder.check_unigram(backend, path)
+    is_checkpoint &= path.name == folder.TOKENIZER
+    if is_checkpoint and not folder.is_self_contained(path, backend, settings):
+        model = through_transformers()
+    else:
+        model = folder.from_backend(backend, settings, path)
+        model.vocabulary.backend = backend
+    model.edited_card = folder.edited_card(path)
+    return model
+
+
+def _from_live(tokenizer: Any, name: object) -> Bundle:
+    settings = live_settings(tokenizer) if hasattr(tokenizer, "special_tokens_map") else {}
+    return folder.from_backend(live_backend(tokenizer), settings, name)
 
 
 def is_sentencepiece(path: Path) -> bool:
     return path.suffix.lower() != ".json"
 
 
-def live_spec(tokenizer: Any) -> Any:
+def live_backend(tokenizer: Any) -> Any:
     backend = getattr(tokenizer, "backend_tokenizer", tokenizer)
     if not hasattr(backend, "to_str"):
         raise WrongTypeError(
             f"expected a path, a Hub id or a tokenizer, not {type(tokenizer).__name__}"
         )
-    return json.loads(backend.to_str())
-
-
-def _live_settings(tokenizer: Any) -> Any:
-    if not hasattr(tokenizer, "special_tokens_map"):
-        return {}
-    settings = {
-        name: getattr(tokenizer, name) for name in _LIVE_SETTINGS if getattr(tokenizer, name)
-    }
-    extra = {"extra_special_tokens": list(map(str, tokenizer.extra_special_tokens))}
-    return tokenizer.init_kwargs | settings | tokenizer.special_tokens_map | extra
+    return backend
 
 
 def locate(source: Any, revision: str | None = None, token: str | None = None) -> Path:

@@ -9,9 +9,10 @@ from google.protobuf.message import DecodeError
 from sentencepiece import SentencePieceProcessor, sentencepiece_model_pb2
 
 from hf_unigram.base.errors import UnigramError, first_line
-from hf_unigram.formats.folder import portable_config, read_model_file
+from hf_unigram.formats.folder import read_model_file
 from hf_unigram.formats.parity import check_parity
 from hf_unigram.formats.piece_lists import user_defined_score
+from hf_unigram.formats.settings import portable_config, usual_roles
 from hf_unigram.runtime.bundle import Bundle
 from hf_unigram.text import stages
 from hf_unigram.text.presets import RESERVED_SCORE, special_token, tokenizer_json
@@ -57,7 +58,10 @@ def from_proto(proto: Any, processor: SentencePieceProcessor, name: object) -> B
     vocabulary = Vocabulary(spec)
     roles = {role: getattr(processor, f"{role}_id")() for role in ("unk", "bos", "eos", "pad")}
     settings = {f"{role}_token": vocabulary.pieces[n] for role, n in roles.items() if n >= 0}
-    return Bundle(vocabulary, portable_config(settings, vocabulary))
+    return Bundle(
+        vocabulary,
+        portable_config(usual_roles([vocabulary.pieces[n] for n in specials]) | settings),
+    )
 
 
 def _score(piece: Any) -> float:

@@ -56,11 +56,13 @@ class Bundle:
         vocabulary = self.vocabulary.renumbered(
             zip(pieces, self.vocabulary.scores, strict=True), tokens
         )
-        config = {
-            key: [tokens.get(item, item) for item in value]
-            if isinstance(value, list)
-            else tokens.get(value, value)
-            for key, value in self.config.items()
-            if "_token" in key
-        }
+
+        def respelled(value: Any) -> Any:
+            if isinstance(value, dict):
+                return {role: respelled(token) for role, token in value.items()}
+            return (
+                list(map(respelled, value)) if isinstance(value, list) else tokens.get(value, value)
+            )
+
+        config = {key: respelled(value) for key, value in self.config.items() if "_token" in key}
         return replace(self, vocabulary=vocabulary, config=self.config | config)

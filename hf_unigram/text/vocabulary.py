@@ -5,6 +5,7 @@ import hashlib
 import json
 from collections.abc import Iterable, Mapping
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from hf_unigram.text.alphabet import ASCII, BYTE_CHARACTERS, Bytes
@@ -50,9 +51,8 @@ class Vocabulary:
             '"vocab": []'
         )
         quote = json.encoder.encode_basestring
-        lines = [
-            f"      [{quote(piece)}, {score!r}]" for piece, score in self.spec["model"]["vocab"]
-        ]
+        entries = self.spec["model"]["vocab"]
+        lines = [f"      [{quote(piece)}, {_decimal(score)}]" for piece, score in entries]
         return "".join([before, '"vocab": [\n', ",\n".join(lines), "\n    ]", after, "\n"])
 
     @cached_property
@@ -180,6 +180,22 @@ class Vocabulary:
             if content not in known
         ]
         return Vocabulary(self.spec | {"added_tokens": self.added + more})
+
+
+def _decimal(score: float) -> str:
+    """A spelling that tokenizers reads as this very number, since one bit can decide a tie.
+
+    It rounds the digits to a float before it divides by the power of ten. That leaves a quarter of
+    SentencePiece's scores one bit off in their shortest spelling, but seldom in every longer one.
+    """
+    if score % SCORE_STEP and 1e-3 < abs(score) < 1e3:
+        for text in chain([repr(score)], (f"{score:.{places}f}" for places in range(15, 20))):
+            whole, _, fraction = text.partition(".")
+            digits = int(whole + fraction)
+            read = float(digits) / 10.0 ** len(fraction)
+            if abs(digits) < 2**64 and read == float(text) == score:
+                return text
+    return repr(score)
 
 
 def _from_json(text: str) -> Vocabulary:

@@ -13,8 +13,9 @@ from transformers import BatchEncoding, PreTrainedTokenizerFast
 from hf_unigram.base.errors import UnigramError
 from hf_unigram.base.options import DEFAULT_ALPHA, TrainOptions, check_vocab_size
 from hf_unigram.corpus.mixing import Corpus
-from hf_unigram.formats.folder import config_text, usual_roles
+from hf_unigram.formats.folder import RECORD_KEY, config_text
 from hf_unigram.formats.loading import load
+from hf_unigram.formats.settings import usual_roles
 from hf_unigram.hf.transformers.mirror import Mirror, Mirrors
 from hf_unigram.hf.transformers.plain_batches import LaterEncodings, encode_plain, is_plain
 from hf_unigram.hf.transformers.sampling_backend import Sampling, SamplingBackend
@@ -41,14 +42,18 @@ class UnigramTokenizerFast(PreTrainedTokenizerFast):
         self._mirrors = Mirrors()
         super().__init__(*args, **kwargs)
         specials = [str(token) for token in self.added_tokens_decoder.values() if token.special]
-        for role, token in usual_roles(specials).items():
+        # What we saved lists all its roles. Others' folders leave some to their tokenizer class.
+        for role, token in usual_roles([] if RECORD_KEY in kwargs else specials).items():
             if role not in kwargs:
                 setattr(self, role, token)
         self.sp_model_kwargs = dict(sp_model_kwargs or {})
 
     @classmethod
     def from_model(cls, model: Bundle, **settings: Any) -> Self:
-        config = copy.deepcopy(model.config) | settings
+        config = dict.fromkeys(cls.SPECIAL_TOKENS_ATTRIBUTES) | copy.deepcopy(model.config)
+        # The constructor takes either named or listed tokens under one key, but not both.
+        config["model_specific_special_tokens"] = config.pop("extra_special_tokens", {})
+        config |= settings
         return cls(tokenizer_object=model.vocabulary.backend, **config)
 
     @classmethod

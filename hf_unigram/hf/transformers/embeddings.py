@@ -1,134 +1,125 @@
-"""Carrying a transformers model across to a trimmed, extended or retrained tokenizer."""
+"""A transformers model rebuilt around another tokenizer's ids."""
 
 import copy
-import os
+import itertools
 from typing import Any
 
-import numpy as np
+import torch
+from torch import Tensor
 
-from hf_unigram.base.atomic import StrPath
-from hf_unigram.base.errors import UnigramError, first_line
-from hf_unigram.base.ragged import Ragged, offsets_of
-from hf_unigram.formats.loading import load
-from hf_unigram.formats.saving import save_pretrained
-from hf_unigram.runtime.bundle import Bundle
+from hf_unigram.base.errors import UnigramError
+from hf_unigram.hf.transformers import model_configs
+from hf_unigram.hf.transformers.change import Change
 
-_ID_SETTINGS = ("_token_id", "_token_ids", "suppress_tokens", "bad_words_ids")
-_MOST_SPARE_ROWS = 1024  # models round their tables up, as t5-small does by 28
+_NOISE = 0.1  # in standard deviations of a table: enough to tell rows apart, in half precision too
 
 
-def carry_model(model: Any, old_tokenizer: Any, new_tokenizer: Any) -> Any:
-    """A copy of `model` (or the model at that path or Hub id) that reads `new_tokenizer`'s ids.
-
-    A piece that both have keeps its rows. A new one starts from the mean of its old pieces'.
-    """
-    old, new = load(old_tokenizer), load(new_tokenizer)
-    carried = open_model(model) if isinstance(model, str | os.PathLike) else copy.deepcopy(model)
-    import torch
-
-    rows = carried.get_input_embeddings().weight.shape[0]
-    if not 0 <= rows - len(old) <= _MOST_SPARE_ROWS:
-        raise UnigramError(
-            f"the model has {rows:,} embeddings, and the tokenizer {len(old):,} pieces; give "
-            "the tokenizer that it was trained with, or call resize_token_embeddings first"
-        )
-    ids = old.vocabulary.ids_in(new.vocabulary)
-    sources, offsets = map(torch.from_numpy, _old_pieces(old, new))
-    tensors, done = carried.state_dict(keep_vars=True), set()
-    for name, axis in _token_axes(carried, rows).items():
-        tensor, module = tensors[name], carried.get_submodule(name.rpartition(".")[0])
-        if id(tensor) not in done:  # tied weights are one tensor under several names
-            table = tensor.data.movedim(axis, 0)
-            flat = table.reshape(rows, -1).cpu().to(torch.promote_types(table.dtype, torch.float32))
-            means = torch.nn.functional.embedding_bag(sources, flat, offsets[:-1], mode="mean")
-            tensor.data = (
-                means.reshape(-1, *table.shape[1:]).movedim(0, axis).to(table).contiguous()
-            )
-        if isinstance(module, torch.nn.Embedding) and id(module) not in done:
-            module.padding_idx = _renumbered(module.padding_idx, ids)
-        done |= {id(tensor), id(module)}
-        for size in vars(module).keys() & {"num_embeddings", "out_features"}:
-            setattr(module, size, len(new))
-    for holder in (*carried.modules(), *_configs(carried)):
-        if vars(holder).get("vocab_size") == rows:
-            holder.vocab_size = len(new)
-    for config in _configs(carried):
-        for name, value in list(vars(config).items()):
-            if name.endswith(_ID_SETTINGS):
-                setattr(config, name, _renumbered(value, ids))
-    return carried
-
-
-def _token_axes(model: Any, rows: int) -> dict[str, int]:
-    """The tensors that have an item a token: those whose shape changes with the vocabulary.
-
-    Resizing the model itself would tie embeddings that are not tied, so this asks empty twins.
-    """
-    import torch
-
-    shapes = []
-    for size in (rows, rows + 1):
-        config = copy.deepcopy(model.config)
-        config.get_text_config().vocab_size = config.vocab_size = size
-        with torch.device("meta"):
-            shapes.append(
-                {n: tensor.shape for n, tensor in type(model)(config).state_dict().items()}
-            )
-    before, after = shapes
-    return {
-        name: list(after[name]).index(rows + 1) for name in before if after[name] != before[name]
-    }
-
-
-def open_model(source: StrPath) -> Any:
-    """The model with the head that it was saved with."""
-    try:
-        import torch  # noqa: F401
-    except ImportError:
-        raise UnigramError(
-            "this needs PyTorch; install hf_unigram with the extra [torch]"
-        ) from None
-    import transformers
-
-    try:
-        names = transformers.AutoConfig.from_pretrained(source).architectures or ["AutoModel"]
-        return getattr(transformers, names[0]).from_pretrained(source)
-    except (OSError, ValueError, AttributeError) as error:
-        raise UnigramError(f"cannot load the model {source}: {first_line(error)}") from None
-
-
-def save_with_model(tokenizer: Bundle, model: Any, folder: StrPath) -> None:
-    """Both or neither: one without the other would give wrong ids."""
-    save_pretrained(tokenizer, folder, model.save_pretrained)
-
-
-def _old_pieces(old: Bundle, new: Bundle) -> tuple[Any, Any]:
-    """For each new id, the old ids that stand for it, end to end, and their offsets."""
-    known = old.vocabulary.ids
-    fresh = [piece for piece in new.vocabulary.pieces if piece not in known]
-    respelled = [piece.replace(new.vocabulary.space, old.vocabulary.space) for piece in fresh]
-    cuts = dict(
-        zip(fresh, old.encoder.encode_words(Ragged.from_strings(respelled)).to_lists(), strict=True)
+def rebuilt(model: Any, change: Change) -> Any:
+    """A copy for the new ids, built from its config and weights as loading would build it."""
+    pieces, size = len(change.old), len(change.new)
+    config, generation = model_configs.renumbered(model, pieces, size, change.id_map)
+    axes = token_axes(model, pieces)
+    positions = _moved_positions(model, config, axes)
+    made: dict[int, Tensor] = {}
+    tensors = model.state_dict(keep_vars=True)
+    for name, tensor in tensors.items():
+        if id(tensor) in made:  # tied weights are one tensor under several names
+            continue
+        if name in axes:
+            made[id(tensor)] = _for_new_ids(tensor.detach(), axes[name], change)
+        else:
+            made[id(tensor)] = positions.get(name, tensor).detach().clone()
+    weights = {name: made[id(tensor)] for name, tensor in tensors.items()}
+    carried = type(model).from_pretrained(
+        None, config=config, state_dict=weights, dtype=model.dtype
     )
-    groups = [cuts[piece] if piece in cuts else [known[piece]] for piece in new.vocabulary.pieces]
-    flat = np.array([number for group in groups for number in group], np.int64)
-    return flat, offsets_of(np.array(list(map(len, groups))))
+    if generation is not None:
+        carried.generation_config = generation
+    for name, parameter in carried.named_parameters():
+        parameter.requires_grad_(tensors[name].requires_grad)
+    return carried.to(model.device).train(model.training)
 
 
-def _configs(model: Any) -> list[Any]:
-    found = [
-        getattr(module, name, None)
-        for module in model.modules()
-        for name in ("config", "generation_config")
-    ]
-    return list({id(config): config for config in found if config is not None}.values())
+def token_axes(model: Any, pieces: int) -> dict[str, int]:
+    """The tensors that have an item a token, each with the axis that the tokens lie along.
+
+    Resizing the model itself would tie embeddings that are not tied, so this asks an empty twin.
+    """
+    odd_size = 2 * pieces + 2049  # larger than any table that is sized for `pieces`
+    twin = _empty_twin(model, model_configs.resized(model.config, pieces, odd_size))
+    tensors, axes = model.state_dict(), {}
+    for name, tensor in twin.state_dict().items():
+        if name in tensors and tensor.shape != tensors[name].shape:
+            if odd_size not in tensor.shape:
+                raise UnigramError(f"cannot tell which token each item of {name} belongs to")
+            axes[name] = tensor.shape.index(odd_size)
+    return axes
 
 
-def _renumbered(value: Any, ids: dict[int, int]) -> Any:
-    """An id or a list, less what is gone. A sequence within a list goes if any of its ids did."""
-    if not isinstance(value, list | tuple):
-        return ids.get(value) if isinstance(value, int) and value >= 0 else value
-    whole = (
-        item for item in value if set(item if isinstance(item, list) else [item]) <= ids.keys()
-    )
-    return [_renumbered(item, ids) for item in whole]
+def as_rows(tensor: Tensor, axis: int) -> Tensor:
+    """A view of shape (tokens, width), whether of a table or a bias."""
+    return tensor.movedim(axis, 0).view(tensor.shape[axis], -1)
+
+
+def _empty_twin(model: Any, config: Any) -> Any:
+    with torch.device("meta"):
+        return type(model)(config)
+
+
+def _for_new_ids(tensor: Tensor, axis: int, change: Change) -> Tensor:
+    sources = torch.zeros(len(change.new), dtype=torch.long)
+    sources[list(change.id_map.values())] = torch.tensor(list(change.id_map))
+    result = tensor.index_select(axis, sources.to(tensor.device))
+    if change.fresh:
+        table = as_rows(tensor, axis)[: len(change.old)]
+        as_rows(result, axis)[change.fresh] = _starting_rows(table, change).to(result)
+    return result
+
+
+def _starting_rows(table: Tensor, change: Change) -> Tensor:
+    """The mean of each new piece's old pieces.
+
+    An unknown character counts as the average piece, since the unknown token's own row would make
+    thousands of rivals for it. Rows that would be alike are nudged apart.
+    """
+    table, unknown = table.to("cpu", torch.float32, copy=True), change.old.vocabulary.unk_id
+    if unknown is not None:
+        table[unknown] = table.mean(0)
+    rows = bag_means(table, change.parts)
+    noise = torch.randn(rows.shape, generator=torch.Generator().manual_seed(0))
+    seen: set[tuple[int, ...]] = set()
+    for place, parts in enumerate(change.parts):
+        distinct = tuple(sorted(set(parts)))
+        if len(distinct) > 1 and unknown not in distinct and distinct not in seen:
+            noise[place] = 0
+        seen.add(distinct)
+    return rows + _NOISE * table.std(0) * noise
+
+
+def bag_means(table: Tensor, bags: list[list[int]]) -> Tensor:
+    """For each list of row numbers, the mean of those rows."""
+    members = torch.tensor([number for bag in bags for number in bag], device=table.device)
+    starts = torch.tensor([0, *itertools.accumulate(map(len, bags[:-1]))], device=table.device)
+    return torch.nn.functional.embedding_bag(members, table, starts, mode="mean")
+
+
+def _moved_positions(model: Any, config: Any, axes: dict[str, int]) -> dict[str, Tensor]:
+    """RoBERTa and its kin count positions from the pad id, so their table moves when that does.
+
+    The table's length changes by as much, in `config` too, so that the longest text still fits.
+    """
+    moved, roomy = {}, copy.deepcopy(config)
+    for part in model_configs.parts(roomy):  # a twin must have a position for any pad id
+        if vars(part).get("max_position_embeddings") and getattr(part, "pad_token_id", None):
+            part.max_position_embeddings += part.pad_token_id
+    for name, module in _empty_twin(model, roomy).named_modules():
+        if not isinstance(module, torch.nn.Embedding) or f"{name}.weight" in axes:
+            continue
+        old = model.get_submodule(name)
+        if module.padding_idx != old.padding_idx:
+            unused = old.weight.new_zeros(module.padding_idx, old.embedding_dim)
+            table = moved[f"{name}.weight"] = torch.cat([unused, old.weight[old.padding_idx :]])
+            owner = name.split(".")[0]  # of an EncoderDecoderModel, the half that holds the table
+            part = getattr(config, owner) if owner in config.sub_configs else config
+            part.max_position_embeddings = len(table)
+    return moved
