@@ -179,8 +179,10 @@ def test_an_encoder_learns_to_read_as_the_original_does(smaller, english):
     config = transformers.BertConfig(vocab_size=600, intermediate_size=16, **SMALL)
     network, new = transformers.BertModel(config).eval(), extend(smaller, english, 1500)
 
+    texts = ["".join(english[n : n + 8 : 2]) for n in range(1, 3000, 60)]
+
     def meanings(network, tokenizer):
-        rows = tokenizer.encode_batch(english[1::30], add_special_tokens=True)
+        rows = tokenizer.encode_batch(texts, add_special_tokens=True)
         return torch.cat([network(torch.tensor([row]))[0].mean(1) for row in rows])
 
     def error(steps):

@@ -107,4 +107,6 @@ def test_t5_gives_the_same_logits(cli, t5, corpus, foreign, tmp_path, command):
 
     carried = logits(tmp_path / "out")
     assert carried.shape[-1] == size
+    assert carried.softmax(-1)[..., 32_100:].sum(-1).mean() < 0.01
+    assert len(carried[0].T.unique(dim=0)) == size
     assert torch.allclose(carried[..., list(ids.values())], logits(name)[..., list(ids)], atol=1e-3)

@@ -7,7 +7,7 @@ from hf_unigram.base.errors import UnigramError
 from hf_unigram.base.options import ExtendOptions, PruneOptions, TrimOptions
 from hf_unigram.corpus.mixing import Corpus, name_sources
 from hf_unigram.runtime.bundle import Bundle
-from hf_unigram.text.alphabet import Atoms
+from hf_unigram.text.alphabet import ASCII, Atoms
 from hf_unigram.training.growing import grow, listed
 from hf_unigram.training.loop import OBJECTIVES, Fit, Objective, Roles, prune
 from hf_unigram.training.record import record
@@ -67,13 +67,19 @@ def trim(old: Bundle, corpus: Corpus, size: int, settings: TrimOptions) -> Bundl
     )
     kept = {piece for piece in rules.kept if piece in base.learned}
     room = rules.room(size, len(kept))
+    # Without byte fallback, ASCII that goes is lost. Only a very small vocabulary cannot afford it.
+    ascii_characters = (
+        base.learned.keys() & set(base.pipeline.spell(ASCII)) - rules.forbidden - kept
+    )
+    if 2 * len(ascii_characters) <= room:
+        kept, room = kept | ascii_characters, room - len(ascii_characters)
     origin: dict[str, Any] = {
         "trimmed_from": len(base),
         "scores": _scale(old),
         "split_digits": _digits(old),
     }
     made: dict[str, Any] = {"options": origin}
-    if corpus.data is not None or corpus.files or corpus.sources or settings.dataset:
+    if corpus.is_given(settings):
         text = read_text(name_sources(corpus, settings), rules, settings)
         unknown = set(text.characters).difference(base.learned)
         kept.update(rules.alphabet(text.characters, text.character_counts, kept | unknown, room))
