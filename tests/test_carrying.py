@@ -179,6 +179,7 @@ def test_an_encoder_learns_to_read_as_the_original_does(smaller, english):
     config = transformers.BertConfig(vocab_size=600, intermediate_size=16, **SMALL)
     network, new = transformers.BertModel(config).eval(), extend(smaller, english, 1500)
 
+    network.embeddings.position_embeddings.weight.data.zero_()  # random ones drown the words
     texts = ["".join(english[n : n + 8 : 2]) for n in range(1, 3000, 60)]
 
     def meanings(network, tokenizer):
