@@ -1,8 +1,10 @@
 import json
 
 import pytest
+import tokenizers
 import transformers
 from oracles import stock_ids, tokens
+from tokenizers import processors
 
 from hf_unigram import UnigramError, extend, load, train, trim
 
@@ -67,6 +69,44 @@ def test_extending_a_compression_model_keeps_its_scale(english, foreign):
     base = train(english, vocab_size=900, objective="compression")
     scores = extend(base, foreign, 1100, required_pieces=["Ωmega"]).vocabulary.learned
     assert "Ωmega" in scores and "Ω" in scores and max(scores.values()) < -11
+
+
+def test_each_objective_trims_best_by_its_own_measure(model, english):
+    text = english[:3000]
+    short, likely = (trim(model, text, 800, objective=o) for o in ("compression", "likelihood"))
+    assert trim(model, text, 800).pieces == short.pieces
+    assert tokens(short, text) < tokens(likely, text)
+    assert sum(map(likely.log_prob, text)) > sum(map(short.log_prob, text))
+
+
+def test_likelihood_is_refused_where_it_has_no_meaning(model, english):
+    compressing = train(english, vocab_size=500, objective="compression")
+    with pytest.raises(UnigramError, match="no probabilities"):
+        trim(compressing, english, 400, objective="likelihood")
+    with pytest.raises(UnigramError, match="cannot fit a likelihood"):
+        extend(model, english, 1600, objective="likelihood")
+    with pytest.raises(UnigramError, match="on a corpus"):
+        trim(model, None, 600, objective="likelihood")
+
+
+@pytest.mark.parametrize("bert_style", [False, True])
+def test_template_tokens_that_are_not_added_tokens(english, bert_style):
+    pieces = train(english, vocab_size=600, preset="none", byte_fallback=False).vocabulary.learned
+    entries = [("<unk>", 0.0), *pieces.items(), ("[CLS]", -30.0), ("[SEP]", -30.0)]
+    backend = tokenizers.Tokenizer(tokenizers.models.Unigram(entries, 0))
+    framing = [("[SEP]", 601), ("[CLS]", 600)]
+    backend.post_processor = (
+        processors.BertProcessing(*framing)
+        if bert_style
+        else processors.TemplateProcessing("[CLS] $A [SEP]", special_tokens=framing)
+    )
+    for new in (
+        trim(backend, None, 300),
+        trim(backend, english, 300),
+        train(english, vocab_size=300, like=backend),
+    ):
+        ids = new.vocabulary.backend.encode("a").ids
+        assert len(new) == 300 and [new.pieces[n] for n in ids] == ["[CLS]", "a", "[SEP]"]
 
 
 def test_like_keeps_the_layout(t5, foreign):

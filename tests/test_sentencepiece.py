@@ -5,8 +5,9 @@ from huggingface_hub import hf_hub_download
 from hypothesis import given
 from oracles import any_text
 from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
+from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
-from hf_unigram import UnigramError, UnigramWarning, convert, load, train
+from hf_unigram import UnigramError, UnigramWarning, convert, load, train, trim
 from hf_unigram.formats import folder as folder_module
 
 pytestmark = pytest.mark.filterwarnings("ignore:SentencePiece and tokenizers give the same ids")
@@ -121,6 +122,42 @@ def test_published_models_both_ways(request, english, tmp_path, fixture, repo, n
     assert processor(convert(published, tmp_path / "a.model")).encode(
         prose
     ) == published.encode_batch(prose)
+
+
+@pytest.mark.parametrize("rule", ["nmt_nfkc", "nfkc", "nmt_nfkc_cf", "nfkc_cf", "identity", "own"])
+def test_each_normaliser_survives_editing(trained, english, tmp_path, rule):
+    flags = {"normalization_rule_name": rule}
+    if rule == "own":
+        (tmp_path / "rules.tsv").write_text("41\t62 62\n")
+        flags = {"normalization_rule_tsv": str(tmp_path / "rules.tsv")}
+    path, texts = trained(**flags), ["A ＦＵＬＬ  Object", *SAMPLES[:4]]
+    original = processor(path)
+    assert processor(convert(path, tmp_path / "a.model")).encode(english) == original.encode(
+        english
+    )
+    for edited in (trim(path, english, 300), train(english, vocab_size=300, like=path)):
+        twin = processor(convert(edited, tmp_path / "a.model"))
+        assert twin.normalize(texts) == original.normalize(texts)
+        assert twin.encode(texts) == edited.encode_batch(texts)
+
+
+def test_user_defined_symbols_keep_their_places(trained, english, tmp_path):
+    symbols = ["<blk>", "<sos/eos>", "7", "ect"]
+    path = trained(user_defined_symbols=symbols, unk_id=4, bos_id=-1, eos_id=-1)
+    saved, text = convert(path, tmp_path / "folder"), "<blk> 77 objects<sos/eos>"
+    for edited in (
+        trim(path, english, 200),
+        trim(saved, None, 200),
+        train(english, vocab_size=400, like=saved),
+    ):
+        assert edited.pieces[:5] == [*symbols, "<unk>"]
+        assert [n for n in edited.encode(text) if n < 5] == [0, 2, 2, 3, 1]
+        assert processor(convert(edited, tmp_path / "a.model")).encode(text) == edited.encode(text)
+        kinds = [
+            piece.type
+            for piece in ModelProto.FromString((tmp_path / "a.model").read_bytes()).pieces
+        ]
+        assert kinds[:4] == [ModelProto.SentencePiece.USER_DEFINED] * 4
 
 
 def test_a_folder_with_no_settings_has_the_files_own_ids(trained, tmp_path):

@@ -23,6 +23,8 @@ from hf_unigram.base.threads import available_cores
 Strings = Sequence[str]
 Steps = Annotated[Any, "names, JSON or the tokenizers library's objects, or a list of those"]
 Format = Literal["auto", "text", "jsonl", "json", "csv", "tsv", "parquet", "arrow"]
+ObjectiveName = Literal["likelihood", "compression"]
+_OBJECTIVE_HELP = "Fit the text best, or use the fewest tokens."
 DEFAULT_VOCAB_SIZE = 32_000
 DEFAULT_ALPHA = 0.1
 
@@ -289,9 +291,7 @@ class PipelineOptions(CutOptions):
 
 @dataclass(kw_only=True)
 class PruneOptions(Options):
-    objective: Literal["likelihood", "compression"] = option(
-        "likelihood", "Fit the text best, or use the fewest tokens."
-    )
+    objective: ObjectiveName = option("likelihood", _OBJECTIVE_HELP)
     required_pieces: Strings = option((), "A piece that must be in the vocabulary.")
     forbidden_pieces: Strings = option((), "A piece that must not be.")
     character_coverage: float | None = option(
@@ -331,7 +331,7 @@ class CountForOptions(CountOptions, PipelineOptions):
 
 @dataclass(kw_only=True)
 class TrimOptions(CountOptions, MixOptions, PruneOptions):
-    pass
+    objective: ObjectiveName = option("compression", _OBJECTIVE_HELP)
 
 
 @dataclass(kw_only=True)
@@ -341,7 +341,7 @@ class ExtendOptions(TrimOptions, PieceOptions):
 
 @dataclass(kw_only=True)
 class TrainOptions(ExtendOptions, PipelineOptions):
-    pass
+    objective: ObjectiveName = option("likelihood", _OBJECTIVE_HELP)
 
 
 @dataclass(kw_only=True)

@@ -38,9 +38,6 @@ def spaceless_names(vocabulary: Vocabulary) -> list[str]:
 def vocab_text(vocabulary: Vocabulary) -> str:
     """SentencePiece's .vocab: a piece, a tab and its score, which is 0 unless it was learned."""
     scores = list(vocabulary.scores)
-    for number, piece in enumerate(vocabulary.pieces):
-        if scores[number] == user_defined_score(piece):
-            scores[number] = 0
     for number in vocabulary.reserved_ids:
         scores[number] = 0
     names = spaceless_names(vocabulary)

@@ -1,25 +1,25 @@
 """A model as a SentencePiece .model file with the same ids."""
 
-import base64
-from typing import Any
+import math
 
-from sentencepiece import SentencePieceNormalizer, SentencePieceProcessor
+from sentencepiece import SentencePieceProcessor
 
 from hf_unigram.base.errors import UnigramError, first_line
 from hf_unigram.formats.parity import check_parity
+from hf_unigram.formats.piece_lists import user_defined_score
 from hf_unigram.formats.sentencepiece_import import ModelProto, Piece
+from hf_unigram.formats.sentencepiece_normalizer import set_normalizer
 from hf_unigram.runtime.bundle import Bundle
-from hf_unigram.text.steps import METASPACE
-from hf_unigram.text.vocabulary import Vocabulary
-
-# These either deal in spaces, which flags cover, or are part of the character map.
-_EXPORTABLE = {"Precompiled", "NFKC", "NFC", "Prepend", "Replace", "Strip"}
 
 
 def sentencepiece_bytes(model: Bundle) -> bytes:
     vocabulary = model.vocabulary
     proto = ModelProto()
+    set_normalizer(proto.normalizer_spec, vocabulary)
     kinds = dict.fromkeys(vocabulary.byte_ids.values(), Piece.BYTE)
+    for number in vocabulary.pinned_ids:
+        if math.isclose(vocabulary.scores[number], user_defined_score(vocabulary.pieces[number])):
+            kinds[number] = Piece.USER_DEFINED
     for token in vocabulary.added:
         kinds[token["id"]] = Piece.CONTROL if token["special"] else Piece.USER_DEFINED
     if vocabulary.unk_id is not None:
@@ -35,7 +35,6 @@ def sentencepiece_bytes(model: Bundle) -> bytes:
         setattr(trainer, f"{role}_id", vocabulary.ids.get(spelled, -1))
         if spelled:
             setattr(trainer, f"{role}_piece", spelled)
-    _set_normalizer(proto.normalizer_spec, vocabulary)
 
     content: bytes = proto.SerializeToString()
     try:
@@ -44,26 +43,3 @@ def sentencepiece_bytes(model: Bundle) -> bytes:
         raise UnigramError(f"SentencePiece refuses this vocabulary: {first_line(error)}") from None
     check_parity(vocabulary, processor, "this tokenizer")
     return content
-
-
-def _set_normalizer(flags: Any, vocabulary: Vocabulary) -> None:
-    flags.name = "identity"
-    for step in (step.json for step in vocabulary.pipeline.normalizers):
-        about_spaces = step["type"] != "Replace" or step["content"] in ("", " ", "  ", METASPACE)
-        if step["type"] not in _EXPORTABLE or not about_spaces:
-            raise UnigramError(
-                f"a .model file cannot hold the normaliser {step['type']}; keep the JSON"
-            )
-        if step["type"] == "Precompiled":
-            flags.name = "user_defined"
-            flags.precompiled_charsmap = base64.b64decode(step["precompiled_charsmap"])
-        elif step["type"] in ("NFKC", "NFC"):
-            rules = SentencePieceNormalizer(rule_name=step["type"].lower())
-            flags.ParseFromString(rules.serialized_normalizer_spec())
-
-    def spelled(text: str) -> str:
-        return "".join(vocabulary.backend.encode(text, add_special_tokens=False).tokens)
-
-    flags.add_dummy_prefix = spelled("a").startswith(vocabulary.space)
-    flags.remove_extra_whitespaces = spelled("a  a") == spelled("a a")
-    flags.escape_whitespaces = vocabulary.space == METASPACE

@@ -12,6 +12,7 @@ from hf_unigram.base.errors import UnigramError, first_line
 from hf_unigram.formats.folder import read_model_file
 from hf_unigram.formats.parity import check_parity
 from hf_unigram.formats.piece_lists import user_defined_score
+from hf_unigram.formats.sentencepiece_normalizer import COMPOSE, SPACE_FOR_RETURN
 from hf_unigram.formats.settings import portable_config, usual_roles
 from hf_unigram.runtime.bundle import Bundle
 from hf_unigram.text import stages
@@ -104,10 +105,10 @@ def _pipeline(proto: Any, processor: SentencePieceProcessor) -> Json:
     if flags.precompiled_charsmap:
         # Precompiled drops or fails to compose marks, so compose them first where the rules would.
         if "\u0301" not in processor.normalize("e\u0301"):
-            normalizers.append({"type": "NFC"})
+            normalizers.append(COMPOSE)
         # It also takes CRLF for one character, which shows if spaces are not squeezed.
         if not flags.remove_extra_whitespaces and "\r" not in processor.normalize("a\rb"):
-            normalizers.append({"type": "Replace", "pattern": {"String": "\r"}, "content": " "})
+            normalizers.append(SPACE_FOR_RETURN)
         charsmap = base64.b64encode(flags.precompiled_charsmap).decode()
         normalizers.append({"type": "Precompiled", "precompiled_charsmap": charsmap})
     pieces = [

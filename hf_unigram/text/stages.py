@@ -108,7 +108,7 @@ def _for_atoms(kind: str, normalizers: list[Json], space: str) -> Json:
     unseen, _ = Atoms(kind).steps(())
     if kind != "words":
         return assembled(normalizers + unseen, [])
-    single_spaces = [steps.replace(rf"[\s{METASPACE}]+", " "), steps.TRIM_ENDS]
+    single_spaces = [steps.SINGLE_SPACES, steps.TRIM_ENDS]
     return assembled(
         normalizers + single_spaces + unseen, [steps.metaspace(space, "always", cuts=False)]
     )

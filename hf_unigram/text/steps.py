@@ -94,6 +94,7 @@ _NEVER_DELETE = ("Lowercase", "NFC", "NFD", "NFKC", "NFKD", "Prepend")
 SQUEEZE_SPACES = replace(" {2,}", " ")
 TRIM_END = replace(r" \z", "")
 TRIM_ENDS = replace(r"\A | \z", "")
+SINGLE_SPACES = replace(rf"[\s{METASPACE}]+", " ")
 DOUBLE_FIRST_SPACE = replace(r"\A ", "  ")
 
 

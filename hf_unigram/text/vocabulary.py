@@ -84,9 +84,36 @@ class Vocabulary:
 
     @cached_property
     def reserved_ids(self) -> list[int]:
-        """Added tokens, byte pieces and the unknown token: all that is not learned from text."""
+        """All that is not learned from text."""
+        return sorted(self._unscored_ids.union(self.pinned_ids))
+
+    @cached_property
+    def _unscored_ids(self) -> set[int]:
+        """Added tokens, byte pieces and the unknown token, which no score ever chooses."""
         unknown = [] if self.unk_id is None else [self.unk_id]
-        return sorted({*(token["id"] for token in self.added), *self.byte_ids.values(), *unknown})
+        return {*(token["id"] for token in self.added), *self.byte_ids.values(), *unknown}
+
+    @cached_property
+    def pinned_ids(self) -> list[int]:
+        """Pieces that someone put in, and that keep their scores in any other vocabulary.
+
+        They are the template's tokens, and SentencePiece's user-defined symbols, whose scores
+        stand out among log-probabilities by not being negative.
+        """
+        symbols = [number for number, score in enumerate(self.scores) if score >= 0]
+        pinned = {*symbols} if 2 * len(symbols) < len(self) else set()
+        pinned.update(number for number in self._template_ids if len(self.pieces[number]) > 1)
+        return sorted(pinned - self._unscored_ids)
+
+    @cached_property
+    def _template_ids(self) -> list[int]:
+        numbers = []
+        for step in flattened(self.spec["post_processor"]):
+            numbers += [
+                n for token in step.get("special_tokens", {}).values() for n in token["ids"]
+            ]
+            numbers += [step[role][1] for role in step.keys() & {"sep", "cls"}]
+        return [number for number in numbers if number < len(self)]
 
     @cached_property
     def learned(self) -> dict[str, float]:
@@ -120,7 +147,8 @@ class Vocabulary:
         themselves, these keep plain text from ever matching a reserved piece.
         """
         reserved = [self.pieces[number] for number in self.reserved_ids]
-        characters = set("".join(pieces))
+        framing = (self.pieces[number] for number in self._template_ids)
+        characters = set("".join(pieces)).union(piece for piece in framing if len(piece) == 1)
         if isinstance(self.pipeline.alphabet, Bytes):
             characters.update(BYTE_CHARACTERS)
         elif self.byte_fallback:
@@ -132,10 +160,8 @@ class Vocabulary:
     def refilled(self, learned: Mapping[str, float]) -> "Vocabulary":
         """With other learned pieces. Reserved ones stay before or after them, as they were."""
         leading = sum(number == place for place, number in enumerate(self.reserved_ids))
-        reserved = [
-            (self.pieces[number], _reserved_score(self.pieces[number], learned))
-            for number in self.reserved_ids
-        ]
+        scores = {n: _reserved_score(self.pieces[n], learned) for n in self._unscored_ids}
+        reserved = [(self.pieces[n], scores.get(n, self.scores[n])) for n in self.reserved_ids]
         return self.renumbered([*reserved[:leading], *learned.items(), *reserved[leading:]])
 
     def renumbered(
@@ -157,11 +183,10 @@ class Vocabulary:
             token["content"], token["id"] = new(token["content"])
         for step in flattened(spec["post_processor"]):
             for token in step.get("special_tokens", {}).values():
-                token["tokens"], token["ids"] = map(
-                    list, zip(*map(new, token["tokens"]), strict=True)
-                )
+                moved = [new(self.pieces[number]) for number in token["ids"]]
+                token["tokens"], token["ids"] = map(list, zip(*moved, strict=True))
             for role in step.keys() & {"sep", "cls"}:
-                step[role] = list(new(step[role][0]))
+                step[role] = list(new(self.pieces[step[role][1]]))
         return Vocabulary(spec)
 
     def without_special_tokens(self) -> "Vocabulary":

@@ -14,8 +14,7 @@ from hf_unigram.training.record import record
 from hf_unigram.training.rules import Rules, boost_required
 from hf_unigram.training.text import TrainingText, read_text
 
-# Old scores were fitted to other text. Judged by likelihood alone, new pieces would go to make up
-# for that, and not to save tokens.
+# Added to log-probabilities while pruning, this makes the number of tokens count most.
 _TOKEN_COST = 8.0
 
 
@@ -25,19 +24,24 @@ def extend(old: Bundle, corpus: Corpus, size: int, settings: ExtendOptions) -> B
         raise UnigramError(
             f"vocab_size is the new total, so it must be above the present {len(base)}"
         )
+    if settings.objective == "likelihood":
+        raise UnigramError(
+            "old scores stay, so extend cannot fit a likelihood, and seeks the fewest tokens; "
+            "drop objective, or train anew with like="
+        )
     if settings.split_digits > 1:
         raise UnigramError("old scores stay, so extend cannot group digits; drop split_digits")
     # New pieces must not undo the way in which the old ones cut numbers.
     settings = dataclasses.replace(
         settings, split_digits=min(1, settings.split_digits + _digits(old))
     )
-    rules = _rules(old, settings)
+    rules, objective = _rules(old, settings), _objective(old, settings)
     rules.refuse_forbidden(rules.forbidden, base.learned)
     # ASCII that the old tokenizer did without is added only if the corpus has it.
     rules.kept = dict.fromkeys([*"".join(rules.required), *rules.required])
     rules.room(size, len(rules.kept | base.learned))
     text = read_text(name_sources(corpus, settings), rules, settings)
-    fit = grow(text, rules, base.learned, size, _objective(old, settings), settings)
+    fit = grow(text, rules, base.learned, size, objective, settings)
     entries = [*zip(base.pieces, base.scores, strict=True), *fit.scores.items()]
     vocabulary = boost_required(
         base.renumbered(entries), [p for p in rules.required if p in fit.scores]
@@ -53,7 +57,7 @@ def trim(old: Bundle, corpus: Corpus, size: int, settings: TrimOptions) -> Bundl
         raise UnigramError(
             f"vocab_size must be at most the present {len(base)}; to add pieces, extend"
         )
-    rules = _rules(old, settings)
+    rules, objective = _rules(old, settings), _objective(old, settings)
     rules.kept |= dict.fromkeys(
         dataclasses.replace(rules.pieces, split_digits=_digits(old)).digit_groups
     )
@@ -83,9 +87,13 @@ def trim(old: Bundle, corpus: Corpus, size: int, settings: TrimOptions) -> Bundl
         text = read_text(name_sources(corpus, settings), rules, settings)
         unknown = set(text.characters).difference(base.learned)
         kept.update(rules.alphabet(text.characters, text.character_counts, kept | unknown, room))
-        fit = _needed(text, ranked, kept, rules.room(size, len(kept)), old, settings)
+        fit = _needed(
+            text, ranked, kept, rules.room(size, len(kept)), base.learned, objective, settings
+        )
         kept.update(fit.scores)
         made = record(text, fit, rules, settings, **origin)
+    elif settings.objective != TrimOptions.objective:
+        raise UnigramError("objective weighs pieces on a corpus; give one, or drop objective")
     _fill(kept, ranked, size - len(base.reserved_ids))
 
     staying = kept | rules.reserved
@@ -113,14 +121,15 @@ def _needed(
     ranked: list[str],
     kept: set[str],
     room: int,
-    old: Bundle,
+    scores: dict[str, float],
+    objective: Objective,
     settings: TrimOptions,
 ) -> Fit:
     alphabet = kept.intersection(text.characters)
     weighted = text.within(alphabet)
     candidates = listed(ranked, alphabet, weighted)
-    roles = Roles.of(candidates, kept, candidates.occurrences == 0, old.vocabulary.learned)
-    return prune(candidates, weighted.counts, roles, room, _objective(old, settings), settings)
+    roles = Roles.of(candidates, kept, candidates.occurrences == 0, scores)
+    return prune(candidates, weighted.counts, roles, room, objective, settings)
 
 
 def _fill(kept: set[str], ranked: list[str], size: int) -> None:
@@ -141,12 +150,13 @@ def _scale(model: Bundle) -> str:
 
 
 def _objective(model: Bundle, settings: PruneOptions) -> Objective:
-    """Pruning for the fewest tokens, with scores on the model's own scale."""
+    """The way of choosing pieces that was asked for, with scores on the model's own scale."""
     own, asked = OBJECTIVES[_scale(model)], OBJECTIVES[settings.objective]
-    return dataclasses.replace(
-        OBJECTIVES["compression"],
-        power=own.power,
-        penalty=own.penalty,
-        token_cost=0.0 if own.penalty else _TOKEN_COST,
-        worth_of_use=asked.worth_of_use,
-    )
+    if own is asked:
+        return own
+    if own.penalty:
+        raise UnigramError(
+            "this tokenizer was trained for compression, so its scores are no probabilities; "
+            "drop objective, or train anew with like="
+        )
+    return dataclasses.replace(asked, power=own.power, penalty=0.0, token_cost=_TOKEN_COST)

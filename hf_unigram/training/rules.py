@@ -1,6 +1,7 @@
 """Which pieces a vocabulary must have, and which it may not."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,7 +12,8 @@ from hf_unigram.base.ragged import Ragged
 from hf_unigram.runtime.encoder import Encoder
 from hf_unigram.text.alphabet import Atoms
 from hf_unigram.text.piece_rules import PieceRules
-from hf_unigram.text.presets import LOOKS_LIKE_BYTE
+from hf_unigram.text.pipeline import Pipeline
+from hf_unigram.text.presets import LOOKS_LIKE_BYTE, special_token
 from hf_unigram.text.vocabulary import SCORE_STEP, Vocabulary
 from hf_unigram.training.candidates import Candidates
 
@@ -26,7 +28,7 @@ class Rules:
         self.base = base
         # Trimming makes no pieces, so it must see every run that an old one may match.
         shape = options if isinstance(options, PieceOptions) else PieceOptions(boundaries="space")
-        self.pieces = PieceRules.of(base.pipeline.for_training, shape)
+        self.pieces = PieceRules.of(_training_pipeline(base), shape)
         self.reserved = {base.pieces[number] for number in base.reserved_ids}
         self.seeds = list(map(self.pieces.spelled, shape.seed_pieces))
         required = (piece for piece in options.required_pieces if piece not in self.reserved)
@@ -89,6 +91,18 @@ class Rules:
     def excluded(self, candidates: Candidates) -> Array:
         like_bytes = candidates.where("<", LOOKS_LIKE_BYTE.fullmatch)
         return np.logical_or(like_bytes, candidates.among(self.forbidden))
+
+
+def _training_pipeline(base: Vocabulary) -> Pipeline:
+    """Pinned pieces are cut out of the text, so that no learned piece can compete with one."""
+    pipeline = base.pipeline.for_training
+    pinned = {number: base.pieces[number] for number in base.pinned_ids}
+    tokens = [
+        special_token(number, piece) | {"special": False}
+        for number, piece in pinned.items()
+        if len(piece) > 1 and base.space not in piece and piece.isprintable()
+    ]
+    return replace(pipeline, added=[*pipeline.added, *tokens]) if tokens else pipeline
 
 
 def boost_required(vocabulary: Vocabulary, pieces: list[str]) -> Vocabulary:
