@@ -37,9 +37,9 @@ def test_stored_counts_merge_and_train_like_the_text(english, tmp_path, options)
 def test_the_counts_file_format(tmp_path):
     table = pq.read_table(count(["a b", " b b", None]).save(tmp_path / "a.parquet"))
     assert sorted(zip(*table.to_pydict().values(), strict=True)) == [
-        (" b", False, 2),
-        (" b", True, 1),
-        ("a", True, 1),
+        (" b", False, 2, 0),
+        (" b", True, 1, 0),
+        ("a", True, 1, 0),
     ]
     assert json.loads(table.schema.metadata[COUNTS_KEY]) == {
         "version": 2,
@@ -47,6 +47,7 @@ def test_the_counts_file_format(tmp_path):
         "texts": 2,
         "bytes": 7,
         "null_rows": 1,
+        "squared_bytes": 0,
     }
     pq.write_table(
         table.replace_schema_metadata({COUNTS_KEY: '{"version": 3}'}), tmp_path / "b.parquet"

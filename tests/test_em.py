@@ -32,7 +32,7 @@ def weighted(counts):
 
 def e_step(counts, pieces):
     text = weighted(counts)
-    return EStep(Candidates.from_list(list(pieces), text).lattice, text.counts, 1)
+    return EStep(Candidates.from_list(list(pieces), text)[1], text.counts, 1)
 
 
 def expect(counts, scores):
@@ -101,12 +101,12 @@ def test_seeds_are_substrings_with_their_weighted_counts(counts, length, exhaust
             for end in range(start + 1, min(start + length, len(word)) + 1):
                 exact[word[start:end]] += count
     text = weighted(counts)
-    seeds = find_seeds(text, 10**6, 10**6 * exhaustive, length, ExtendOptions())
+    seeds, lattice = find_seeds(text, 10**6, 10**6 * exhaustive, length, ExtendOptions())
     found = dict(zip(seeds.spell(), seeds.occurrences, strict=True))
     assert found == exact if exhaustive else found.items() <= exact.items()
     assert {
         word for word, count in counts.items() if count > 1 and len(word) <= length
     } <= found.keys()
-    by_trie = Candidates.from_list(list(found), text)
-    assert all(map(np.array_equal, seeds.lattice.arrays, by_trie.lattice.arrays))
+    by_trie, matched = Candidates.from_list(list(found), text)
+    assert all(map(np.array_equal, lattice.arrays, matched.arrays))
     assert np.array_equal(seeds.occurrences, by_trie.occurrences)

@@ -210,10 +210,10 @@ class MixOptions(Options):
 class CutOptions(Options):
     """The rules for pieces that bear on a new tokenizer's pipeline too."""
 
-    boundaries: Literal["script", "space"] | None = option(
+    boundaries: Literal["script", "space", "phrase"] | None = option(
         None,
-        "Keep a piece within one script, or only within a word. By default script, unless the "
-        "pipeline has a cut of its own.",
+        "Keep a piece within one script or one word, or let it be a run of whole words too. By "
+        "default script, unless the pipeline has a cut of its own.",
     )
     split_digits: int = option(
         0, "Make each digit a token or, given 2 or 3, each group of so many from the right.", 0, 3
@@ -314,8 +314,12 @@ class PruneOptions(Options):
 @dataclass(kw_only=True)
 class PieceOptions(CutOptions):
     max_piece_length: int | None = option(
-        None, "Characters or atoms in a piece; by default 16, or 32 bytes.", 1, MAX_PIECE_LENGTH
+        None,
+        "Characters or atoms in a piece; by default 16, or 32 bytes, or 48 for phrases.",
+        1,
+        MAX_PIECE_LENGTH,
     )
+    max_phrase_words: int = option(5, "Words in a phrase, not counting punctuation.", 2, 16)
     seed_pieces: Strings = option((), "A candidate piece; if given, no others are sought.")
 
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from hf_unigram.base.ragged import Ragged
-from hf_unigram.base.table import BYTES_A_WORD, WordTable
-from hf_unigram.corpus.tally import Counted, Tally
+from hf_unigram.base.table import BYTES_A_WORD
+from hf_unigram.corpus.tally import Counted, CountTable, Tally
 
 _FAN_IN = 8
 _FETCHED_BLOCK = 1 << 20
@@ -72,8 +72,9 @@ def table_size(part: Counted) -> int:
 
 
 def merge(*parts: Counted) -> Counted:
-    table = WordTable()
-    for words, counts in parts:
+    table = CountTable()
+    for words, counts, repeats in parts:
         # Arrays may arrive read-only, which would cost a compilation.
-        table.add(Ragged(words.data, words.starts.copy(), words.ends.copy()), counts.copy())
-    return Counted(table.words, table.counts).packed()
+        writable = Ragged(words.data, words.starts.copy(), words.ends.copy())
+        table.add(Counted(writable, counts.copy(), repeats))
+    return table.counted.packed()

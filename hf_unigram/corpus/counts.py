@@ -1,5 +1,6 @@
 """Word counts: the one thing that training needs from a corpus."""
 
+import operator
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass
@@ -14,9 +15,11 @@ from hf_unigram.base.atomic import StrPath
 from hf_unigram.base.errors import UnigramError
 from hf_unigram.base.jit import Array
 from hf_unigram.base.options import ResourceOptions, check_number
+from hf_unigram.base.ragged import offsets_of
+from hf_unigram.base.table import ONCE_EACH
 from hf_unigram.corpus.readers.files import File
 from hf_unigram.corpus.readers.text import BLOCK
-from hf_unigram.corpus.tally import Counted, Tally
+from hf_unigram.corpus.tally import Counted, LongTexts, Tally
 from hf_unigram.text.pipeline import WHITESPACE_CUT, Pipeline
 from hf_unigram.text.splitters import Splitter
 from hf_unigram.text.words import (
@@ -29,6 +32,8 @@ from hf_unigram.text.words import (
 )
 
 MAX_TOTAL_BYTES = 1 << 62
+LONG_TEXT = 4096  # bytes. A shorter text cannot repeat a word often enough to matter.
+LONGEST_TEXT = 1 << 18  # a longer one counts as several
 _AT_WHITESPACE = WordCutter(prefix=Prefix(at_start=(TEXT_START, TEXT_START)))
 
 
@@ -37,11 +42,13 @@ class Totals:
     texts: int = 0
     bytes: int = 0
     null_rows: int = 0
+    squared_bytes: int = 0  # summed over the long texts
 
     def add(self, other: "Totals") -> None:
         self.texts += other.texts
         self.bytes += other.bytes
         self.null_rows += other.null_rows
+        self.squared_bytes += other.squared_bytes
         check_total(self.bytes + self.texts)
 
 
@@ -87,20 +94,30 @@ class WordCounts:
                 words[word.decode()] += count
         return dict(words)
 
-    def count_batch(self, batch: Batch, repeats: Array | None = None) -> Totals:
+    def count_batch(self, batch: Batch, copies: Array | None = None) -> Totals:
         """Safe on any thread. The caller adds the result to `totals`."""
         split = self._splitter.split(batch.texts)
         words, rows = split.words, split.rows
-        times = np.ones(len(batch), np.int64) if repeats is None else repeats.copy()
+        times = np.ones(len(batch), np.int64) if copies is None else copies.copy()
         blank = blank_texts(batch.texts)  # these count no more than missing ones
         times[blank] = 0
-        if repeats is None and self.cut == WHITESPACE_CUT and not np.diff(rows)[blank].any():
-            self.tally.add(words)
-        else:
+        part = Counted(words, ONCE_EACH)
+        if copies is not None or self.cut != WHITESPACE_CUT or np.diff(rows)[blank].any():
             counts = np.repeat(times, np.diff(rows))
-            self.tally.add(*Counted(words, counts).select((counts > 0) & ~is_added(words)))
+            kept = (counts > 0) & ~is_added(words)
+            part, rows = Counted(words, counts).select(kept), offsets_of(kept)[rows]
+        sizes = batch.texts.lengths
+        long = np.flatnonzero(sizes >= LONG_TEXT)
+        self.tally.add(*part, LongTexts(rows[long], rows[long + 1], times[long]))
+        squares = sum(
+            map(
+                operator.mul,
+                times[long].tolist(),
+                (sizes * sizes.clip(max=LONGEST_TEXT))[long].tolist(),
+            )
+        )
         nulls = 0 if batch.nulls is None else int(batch.nulls.sum())
-        return Totals(int(times.sum()), int(times @ batch.texts.lengths), nulls)
+        return Totals(int(times.sum()), int(times @ sizes), nulls, squares)
 
     def add_mapping(self, counts: Mapping[Any, Any]) -> None:
         """Each key counts as a text that occurs so many times."""
@@ -109,9 +126,9 @@ class WordCounts:
                 check_number(f"the count of {word!r}", count, 0, MAX_TOTAL_BYTES)
         texts = arrow.from_strings(list(counts)).texts
         check_total(float(np.array(list(counts.values()), float) @ (texts.lengths + 1)))
-        repeats = np.fromiter(counts.values(), np.int64, len(counts))
+        copies = np.fromiter(counts.values(), np.int64, len(counts))
         for rows in texts.blocks(BLOCK):
-            self.totals.add(self.count_batch(Batch(texts[rows]), repeats[rows]))
+            self.totals.add(self.count_batch(Batch(texts[rows]), copies[rows]))
 
     def add_counts(self, other: "WordCounts") -> None:
         self._check_cut(other.cut)
@@ -136,7 +153,7 @@ class WordCounts:
             made = "at whitespace" if cut == WHITESPACE_CUT else "by another pipeline"
             raise UnigramError(
                 f"these counts were cut {made}, and cannot serve this one; use the text itself, "
-                "or count it again with the same pipeline and token options"
+                "or count it again with the same boundaries, pipeline and token options"
             )
 
     def blocks(self, size: int = BLOCK) -> Iterator[Counted]:
@@ -144,7 +161,7 @@ class WordCounts:
             yield from map(part.select, part.words.blocks(size))
 
     def save(self, path: StrPath) -> Path:
-        """Write a Parquet file with the columns `word`, `first` (in its text) and `count`."""
+        """Write a Parquet file with the columns `word`, `first`, `count` and `repeats`."""
         from hf_unigram.corpus.counts_file import write_counts
 
         write_counts(asdict(self.totals) | {"cut": self.cut}, self.blocks(8 * BLOCK), path)

@@ -44,7 +44,7 @@ def sample_words(parts: Iterable[Counted], positions: int, seed: int = SEED) -> 
     if len(held) > 1 and distinct and (threshold or fresh >= positions // 2):
         highest, threshold = _keep_highest(held, positions, threshold, seed)
         held = [highest]
-    words, counts = _joined(held)
+    words, counts, _ = _joined(held)
     return Sample(words, np.maximum(counts, threshold), distinct, threshold)
 
 
@@ -56,7 +56,7 @@ def _joined(parts: list[Counted]) -> Counted:
     filled = [part for part in parts if len(part.counts)] or parts
     if len(filled) == 1:
         return filled[0]
-    words, counts = zip(*filled, strict=True)
+    words, counts, _ = zip(*filled, strict=True)
     return Counted(concatenate(words), np.concatenate(counts))
 
 

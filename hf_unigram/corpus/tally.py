@@ -10,25 +10,31 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from hf_unigram.base.errors import UnigramError
-from hf_unigram.base.jit import Array
+from hf_unigram.base.jit import Array, kernel
 from hf_unigram.base.ragged import Ragged
 from hf_unigram.base.table import ONCE_EACH, WordTable, hash_words
 from hf_unigram.base.threads import thread_each, thread_map
 
 PARTITIONS = 64
+NO_REPEATS: Array = np.empty(0, np.int64)
+# A very long text counts as several. It may be all that a corpus has of one language.
+_WORDS_A_TEXT = 1 << 15
 _DEEPEST = 4  # a partition that is still too large at this depth is one huge word
 
 
 class Counted(NamedTuple):
     words: Ragged
     counts: Array  # int64
+    # For each word, n * (n - 1) summed over the long texts that hold it n times; empty for zeros.
+    repeats: Array = NO_REPEATS
 
     def select(self, rows: Array | slice) -> "Counted":
-        return Counted(self.words[rows], self.counts[rows])
+        repeats = self.repeats[rows] if len(self.repeats) else NO_REPEATS
+        return Counted(self.words[rows], self.counts[rows], repeats)
 
     def packed(self) -> "Counted":
         """A copy that keeps no larger buffer alive."""
-        return Counted(self.words.packed(), self.counts.copy())
+        return Counted(self.words.packed(), self.counts.copy(), self.repeats.copy())
 
     def partitioned(self, partitions: int, seed: int) -> Iterator["Counted"]:
         """Shared out by hash, so that equal words always meet in the same partition."""
@@ -39,20 +45,80 @@ class Counted(NamedTuple):
         )
 
 
+class LongTexts(NamedTuple):
+    """Ranges of words within which repeats are to be found, and how often each text occurs."""
+
+    starts: Array
+    ends: Array
+    times: Array
+
+
+class CountTable:
+    """A table of words, with their counts and repeats."""
+
+    def __init__(self) -> None:
+        self._table = WordTable()
+        self._repeats = self._uses = NO_REPEATS
+
+    @property
+    def nbytes(self) -> int:
+        return self._table.nbytes + self._repeats.nbytes + self._uses.nbytes
+
+    @property
+    def counted(self) -> Counted:
+        if len(self._repeats):
+            self._reserve()
+        return Counted(self._table.words, self._table.counts, self._repeats[: self._table.size])
+
+    def add(self, part: Counted, long_texts: LongTexts | None = None) -> None:
+        places = self._table.add(part.words, part.counts)
+        if len(part.repeats):
+            self._reserve()
+            np.add.at(self._repeats, places, part.repeats)
+        if long_texts is not None and len(long_texts.times):
+            self._reserve()
+            _add_repeats(places, tuple(long_texts), self._uses, self._repeats)
+
+    def _reserve(self) -> None:
+        if (size := self._table.size) > len(self._repeats):
+            self._repeats = np.pad(self._repeats, (0, size + size // 4 - len(self._repeats)))
+            self._uses = np.zeros(len(self._repeats), np.uint32)
+
+
+@kernel
+def _add_repeats(places: Array, texts: tuple[Array, ...], uses: Array, repeats: Array) -> None:
+    """`uses` is scratch, all zeros before and after."""
+    starts, ends, times = texts
+    for text in range(len(starts)):
+        for start in range(starts[text], ends[text], _WORDS_A_TEXT):
+            words = places[start : min(start + _WORDS_A_TEXT, ends[text])]
+            for place in words:
+                repeats[place] += 2 * times[text] * uses[place]
+                uses[place] += 1
+            for place in words:
+                uses[place] = 0
+
+
 class Tally:
     """Each thread fills a table. One that outgrows its share of `budget` bytes goes to disk."""
 
     def __init__(self, budget: int, threads: int, depth: int = 0) -> None:
         self._budget, self._threads, self._depth = budget, threads, depth
-        self._idle: list[WordTable] = []
+        self._idle: list[CountTable] = []
         self._spill = _Spill()
 
-    def add(self, words: Ragged, counts: Array = ONCE_EACH) -> None:
+    def add(
+        self,
+        words: Ragged,
+        counts: Array = ONCE_EACH,
+        repeats: Array = NO_REPEATS,
+        long_texts: LongTexts | None = None,
+    ) -> None:
         try:
             table = self._idle.pop()
         except IndexError:
-            table = WordTable()
-        table.add(words, counts)
+            table = CountTable()
+        table.add(Counted(words, counts, repeats), long_texts)
         if table.nbytes * self._threads > self._budget and self._depth < _DEEPEST:
             self._write(table)
         else:
@@ -66,14 +132,13 @@ class Tally:
             for partition in thread_map(self._read, range(PARTITIONS), self._threads):
                 yield from partition.parts()
         elif self._idle:
-            self._idle.sort(key=lambda table: -table.size)
+            self._idle.sort(key=lambda table: -table.nbytes)
             while len(self._idle) > 1:
-                other = self._idle.pop()
-                self._idle[0].add(other.words, other.counts)
-            yield Counted(self._idle[0].words, self._idle[0].counts)
+                self._idle[0].add(self._idle.pop().counted)
+            yield self._idle[0].counted
 
-    def _write(self, table: WordTable) -> None:
-        parts = Counted(table.words, table.counts).partitioned(PARTITIONS, self._depth)
+    def _write(self, table: CountTable) -> None:
+        parts = table.counted.partitioned(PARTITIONS, self._depth)
         for partition, part in enumerate(parts):
             self._spill.write(partition, part)
 
@@ -89,7 +154,7 @@ class _Spill:
 
     def __init__(self) -> None:
         self._file: IO[bytes] | None = None
-        self._index: list[list[tuple[int, int, int]]] = [[] for _ in range(PARTITIONS)]
+        self._index: list[list[tuple[int, int, int, int]]] = [[] for _ in range(PARTITIONS)]
         self._lock = threading.Lock()
 
     @property
@@ -103,7 +168,7 @@ class _Spill:
                     self._file = tempfile.TemporaryFile()  # noqa: SIM115
                     weakref.finalize(self, _close, self._file)
                 start = self._file.seek(0, 2)
-                for array in (part.words.ends, part.counts, part.words.data):
+                for array in (part.words.ends, part.counts, part.repeats, part.words.data):
                     self._file.write(array.data)
                 self._file.flush()
             except OSError as error:
@@ -111,18 +176,21 @@ class _Spill:
                     f"cannot spill word counts to disk ({error.strerror}); "
                     "point TMPDIR at a folder with more room, or raise --max-memory"
                 ) from None
-            self._index[partition].append((start, len(part.counts), len(part.words.data)))
+            self._index[partition].append(
+                (start, len(part.counts), len(part.repeats), len(part.words.data))
+            )
 
     def read(self, partition: int) -> Iterator[Counted]:
-        for start, words, size in self._index[partition]:
-            content = bytearray(16 * words + size)
+        for start, words, repeats, size in self._index[partition]:
+            content = bytearray(8 * (2 * words + repeats) + size)
             with self._lock:
                 file: Any = self._file
                 file.seek(start)
                 file.readinto(content)
-            ends, counts = np.frombuffer(content, np.int64, 2 * words).reshape(2, words)
-            data = np.frombuffer(content, np.uint8)[16 * words :]
-            yield Counted(Ragged.from_offsets(data, np.append(0, ends)), counts)
+            numbers = np.frombuffer(content, np.int64, 2 * words + repeats)
+            ends, *columns = np.split(numbers, [words, 2 * words])
+            data = np.frombuffer(content, np.uint8)[numbers.nbytes :]
+            yield Counted(Ragged.from_offsets(data, np.append(0, ends)), *columns)
 
 
 def _close(file: IO[bytes]) -> None:

@@ -1,5 +1,6 @@
 """Finding a tokenizer, wherever it is, and opening it."""
 
+import json
 import os
 import re
 from pathlib import Path
@@ -9,8 +10,9 @@ from hf_unigram.base.errors import MissingFileError, WrongTypeError
 from hf_unigram.formats import folder
 from hf_unigram.formats.auto_tokenizer import auto_tokenizer
 from hf_unigram.formats.download import download
-from hf_unigram.formats.settings import live_settings
+from hf_unigram.formats.settings import live_settings, portable_config, usual_roles
 from hf_unigram.runtime.bundle import Bundle
+from hf_unigram.text.steps import Json
 
 MAIN_FILES = (folder.TOKENIZER, "spiece.model", "sentencepiece.bpe.model", "tokenizer.model")
 _HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
@@ -48,6 +50,31 @@ def load(source: Any, *, revision: str | None = None, token: str | None = None) 
         model.vocabulary.backend = backend
     model.edited_card = folder.edited_card(path)
     return model
+
+
+def load_any(source: Any) -> Bundle | tuple[Json, Json]:
+    """A Unigram tokenizer or, of any other kind, its tokenizer.json and its settings."""
+    try:
+        return load(source)
+    except folder.NotUnigramError:
+        if isinstance(source, str | os.PathLike):
+            path = locate(source)
+            if path.name == folder.TOKENIZER and not Path(source).expanduser().exists():
+                source = auto_tokenizer(str(source))
+            elif path.name in MAIN_FILES and any(
+                path.with_name(n).exists() for n in _SETTINGS_FILES
+            ):
+                source = auto_tokenizer(str(path.parent))
+            elif is_sentencepiece(path):
+                raise
+            else:
+                source = folder.read_backend(path)
+    spec = json.loads(live_backend(source).to_str())
+    specials = [token["content"] for token in spec["added_tokens"] if token["special"]]
+    settings = (
+        live_settings(source) if hasattr(source, "special_tokens_map") else usual_roles(specials)
+    )
+    return spec, portable_config(settings)
 
 
 def _from_live(tokenizer: Any, name: object) -> Bundle:

@@ -9,7 +9,7 @@ from google.protobuf.message import DecodeError
 from sentencepiece import SentencePieceProcessor, sentencepiece_model_pb2
 
 from hf_unigram.base.errors import UnigramError, first_line
-from hf_unigram.formats.folder import read_model_file
+from hf_unigram.formats.folder import NotUnigramError, read_model_file
 from hf_unigram.formats.parity import check_parity
 from hf_unigram.formats.piece_lists import user_defined_score
 from hf_unigram.formats.sentencepiece_normalizer import COMPOSE, SPACE_FOR_RETURN
@@ -75,7 +75,7 @@ def _refuse_unsupported(proto: Any, name: object) -> None:
     trainer = proto.trainer_spec
     if trainer.model_type != trainer.UNIGRAM:
         kind = trainer.ModelType.Name(trainer.model_type)
-        raise UnigramError(f"{name} is a {kind} model, not Unigram; only evaluate takes those")
+        raise NotUnigramError(f"{name} is a {kind} model, not Unigram; only evaluate takes those")
     shielded = [piece.piece for piece in proto.pieces if piece.type == Piece.USER_DEFINED]
     unsupported = {
         "treat_whitespace_as_suffix": trainer.treat_whitespace_as_suffix,

@@ -36,12 +36,23 @@ def accumulate(lattice: Lattice, words: slice, counts: Array, pieces: Array, sum
 
     `counts`, float64 (words,), are already scaled to the fixed point.
     """
-    window, positions = int(lattice.length.max()), MAX_SEGMENT + 2
-    edges = positions * min(positions, window)
-    scratch = (np.empty(edges, _EDGE), *np.empty((3, positions)))
-    held = (np.empty(edges + _BATCH, np.uint32), *np.empty((3, edges + _BATCH)))
+    window, scratch = _workspace(lattice)
+    size = len(scratch[0]) + _BATCH
+    held = (np.empty(size, np.uint32), *np.empty((3, size)))
     offsets = lattice.offsets[words.start : words.stop + 1]
     return _accumulate(lattice.longest, offsets, counts[words], pieces, window, scratch, held, sums)
+
+
+def log_likelihoods(lattice: Lattice, words: slice, pieces: Array, out: Array) -> None:
+    """Write into `out`, float64 (words,), the log of some words' summed path weights."""
+    offsets = lattice.offsets[words.start : words.stop + 1]
+    _log_likelihoods(lattice.longest, offsets, pieces, *_workspace(lattice), out[words])
+
+
+def _workspace(lattice: Lattice) -> tuple[int, tuple[Array, ...]]:
+    window, positions = int(lattice.length.max()), MAX_SEGMENT + 2
+    edges = np.empty(positions * min(positions, window), _EDGE)
+    return window, (edges, *np.empty((3, positions)))
 
 
 @helper
@@ -81,6 +92,21 @@ def _backward(
                 onward[later] = scaled if scaled < _CEILING else _CEILING
                 later += ONE
     return count, math.log(onward[0]) - rescaled
+
+
+@kernel
+def _log_likelihoods(
+    longest: Array,
+    offsets: Array,
+    pieces: Array,
+    window: int,
+    scratch: tuple[Array, ...],
+    out: Array,
+) -> None:
+    for word in range(len(out)):
+        _, out[word] = _backward(
+            longest[offsets[word] : offsets[word + 1] - 1], pieces, window, scratch
+        )
 
 
 @helper

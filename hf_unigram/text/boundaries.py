@@ -21,6 +21,9 @@ _SCRIPT_SETS = [
     r"\p{sc=Zyyy}",
     *(rf"\p{{sc={script}}}" for script in _SCRIPTS.split()),
 ]
+PUNCTUATION = segments.FIRST_SCRIPT + 3  # with digits and symbols: the third of those sets
+# Scripts without spaces. We cannot tell their words, so a piece may reach over their punctuation.
+_UNSPACED = r"[\p{sc=Hani}\p{sc=Hira}\p{sc=Kana}ー\p{Line_Break=SA}\p{sc=Tibt}\p{sc=Yiii}]"
 
 
 class CharacterClasses:
@@ -34,14 +37,16 @@ class CharacterClasses:
         # U+2581 as a space.
         awkward = "[\0▁]".replace(space, "")
         self._rules = [(awkward, segments.ALONE if every_character else segments.SKIPPED)]
-        if rules.keeps_to_words:
+        if rules.keeps_to_words or boundaries == "phrase":
             self._rules += [
                 (regex.escape(space), segments.SPACE),
                 ("[ \t\r\n]", segments.WHITESPACE),
             ]
         if rules.split_digits:
             self._rules.append((r"\p{Nd}", segments.ALONE))
-        if boundaries == "script":
+        if boundaries == "phrase":
+            self._rules.append((_UNSPACED, segments.UNSPACED))
+        if boundaries in ("script", "phrase"):
             self._rules.append((r"[\p{M}\u200c\u200d]", segments.JOINING))
             self._rules += zip(_SCRIPT_SETS, range(segments.FIRST_SCRIPT + 1, 256), strict=False)
         self._rules.append(("(?s).", segments.FIRST_SCRIPT))

@@ -11,7 +11,8 @@ from hf_unigram.text.pipeline import Pipeline
 from hf_unigram.text.presets import LOOKS_LIKE_BYTE
 from hf_unigram.text.steps import backend_of
 
-_USUAL_LENGTH, _USUAL_BYTES = 16, 32
+_USUAL_LENGTH, _USUAL_BYTES, _USUAL_PHRASE = 16, 32, 48
+ANYWHERE = "word"  # as `boundaries`: no rule beyond the pipeline's own cut
 
 
 @dataclass(frozen=True)
@@ -20,23 +21,25 @@ class PieceRules:
     boundaries: str
     split_digits: int
     max_length: int
+    max_phrase_words: int
 
     @classmethod
     def of(cls, pipeline: Pipeline, options: PieceOptions) -> "PieceRules":
         """The options, with defaults that suit the pipeline."""
-        boundaries = options.boundaries or ("space" if pipeline.has_own_cut else "script")
-        # A user's own candidates may cross scripts, and must be able to match.
-        if options.seed_pieces or isinstance(pipeline.alphabet, Atoms):
-            boundaries = "space"
+        boundaries: str = options.boundaries or _usual_boundaries(pipeline)
+        if isinstance(pipeline.alphabet, Atoms) or options.seed_pieces:
+            boundaries = ANYWHERE  # a user's own candidates may cross scripts, and must match
         usual = _USUAL_BYTES if isinstance(pipeline.alphabet, Bytes) else _USUAL_LENGTH
-        rules = cls(pipeline, boundaries, options.split_digits, options.max_piece_length or usual)
+        length = options.max_piece_length or (_USUAL_PHRASE if boundaries == "phrase" else usual)
+        rules = cls(pipeline, boundaries, options.split_digits, length, options.max_phrase_words)
         rules._check()
         return rules
 
     @property
     def keeps_to_words(self) -> bool:
         """Whether a piece is all whitespace, or has none but a leading space."""
-        return self.pipeline.cuts_at_spaces or self.boundaries == "script"
+        uncut = self.boundaries == "space" and self.pipeline.keeps_texts_whole
+        return self.pipeline.cuts_at_spaces or self.boundaries == "script" or uncut
 
     @property
     def digit_groups(self) -> list[str]:
@@ -53,7 +56,7 @@ class PieceRules:
         if len(spelled) > MAX_PIECE_LENGTH or LOOKS_LIKE_BYTE.fullmatch(piece):
             advice = f"keep it within {MAX_PIECE_LENGTH} characters, and unlike <0x41>"
         elif self.keeps_to_words and not one_word:
-            advice = "give whitespace alone, or one word with at most a space before it"
+            advice = "give whitespace alone or one word after at most a space, or train phrases"
         else:
             return spelled
         raise UnigramError(f"{piece!r} cannot be a piece: {advice}")
@@ -74,3 +77,9 @@ class PieceRules:
                     f"this pipeline cuts numbers, but not in groups of {self.split_digits} from "
                     "the right; have it keep digits together, or drop split_digits"
                 )
+
+
+def _usual_boundaries(pipeline: Pipeline) -> str:
+    if pipeline.keeps_texts_whole:
+        return "phrase"
+    return "space" if pipeline.has_own_cut else "script"

@@ -92,12 +92,17 @@ class Pipeline:
             isinstance(first, Runs) and first.drops_spaces
         )
 
+    @property
+    def keeps_texts_whole(self) -> bool:
+        """Whether only added tokens cut a text, so that a piece may span words."""
+        return all(isinstance(step, Spaces) for step in self.cuts)
+
     @cached_property
     def has_own_cut(self) -> bool:
         """Whether a rule other than whitespace settles where words end."""
         steps = [step for step in self.cuts if not isinstance(step, Spaces)]
         plain = (WORDS, before_each(self.space), Runs({}, "WhitespaceSplit"))
-        return not steps or any(step not in plain for step in steps)
+        return any(step not in plain for step in steps)
 
     @cached_property
     def cut(self) -> str:

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from hf_unigram.base.jit import Array, Index, kernel
+from hf_unigram.base.jit import Array, Index, helper, kernel
 from hf_unigram.base.ragged import Ragged, read_only
 from hf_unigram.base.symbols import END, read_symbol
 
-# Classes with a rule of their own. Every class from FIRST_SCRIPT on only keeps to itself.
-UNCLASSED, SKIPPED, ALONE, JOINING, SPACE, WHITESPACE, FIRST_SCRIPT = range(7)
+# Classes with a rule of their own: UNSPACED joins its neighbours on both sides. Every
+# class from FIRST_SCRIPT on only keeps to itself.
+UNCLASSED, SKIPPED, ALONE, JOINING, SPACE, WHITESPACE, UNSPACED, FIRST_SCRIPT = range(8)
 
 
 def count_characters(words: Ragged, counts: Array) -> tuple[Array, Array]:
@@ -48,6 +49,14 @@ def _count_characters(
     return True
 
 
+@helper
+def _divides(run: int, kind: int) -> bool:
+    """Whether a character of class `kind` ends a run of another class."""
+    if run < JOINING or kind < JOINING:
+        return True
+    return kind != run and kind != JOINING and kind != UNSPACED and run != UNSPACED
+
+
 @kernel
 def _cut_segments(
     words: tuple[Array, ...],
@@ -72,7 +81,7 @@ def _cut_segments(
             elif run == SPACE and kind > ALONE:  # one space may lead a piece
                 if length > 1:
                     ends[size - 1] = start = before
-            elif run < JOINING or blank or (kind != run and kind != JOINING):
+            elif blank or _divides(run, kind):
                 start = position
             if length >= longest and start < 0:
                 start = position
@@ -81,7 +90,7 @@ def _cut_segments(
                     starts[size], owners[size], length = start, word, 0
                     size += 1
                 ends[size - 1] = after
-            if kind != JOINING or run < FIRST_SCRIPT:
+            if kind != JOINING or run < UNSPACED:
                 run = kind
             before, position, length = position, after, length + 1
     return size

@@ -72,7 +72,7 @@ def from_options(options: PipelineOptions) -> Json:
     if not familiar:
         return _lossless(options, normalizers)
     prefix = options.prefix_space is not False
-    if options.preset == "masked" and prefix:
+    if options.preset == "masked" and prefix and options.boundaries != "phrase":
         # XLM-R's form. Whole-word masking finds words by the gaps between their offsets.
         cuts = [{"type": "WhitespaceSplit"}, steps.metaspace(METASPACE, "always", cuts=True)]
         return assembled(normalizers, cuts)

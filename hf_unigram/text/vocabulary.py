@@ -8,10 +8,19 @@ from functools import cached_property
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
+from hf_unigram.base.errors import UnigramError
 from hf_unigram.text.alphabet import ASCII, BYTE_CHARACTERS, Bytes
 from hf_unigram.text.pipeline import Pipeline
 from hf_unigram.text.presets import BYTE_PIECES, RESERVED_SCORE
-from hf_unigram.text.steps import METASPACE, Json, backend_of, flattened
+from hf_unigram.text.steps import (
+    METASPACE,
+    WORDS,
+    Json,
+    backend_of,
+    cutting_steps,
+    flattened,
+    sequence,
+)
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
@@ -181,6 +190,7 @@ class Vocabulary:
             _, spec["model"]["unk_id"] = new(self.pieces[self.unk_id])
         for token in spec["added_tokens"]:
             token["content"], token["id"] = new(token["content"])
+        spec["added_tokens"].sort(key=lambda token: token["id"])
         for step in flattened(spec["post_processor"]):
             for token in step.get("special_tokens", {}).values():
                 moved = [new(self.pieces[number]) for number in token["ids"]]
@@ -194,6 +204,19 @@ class Vocabulary:
         plain = Vocabulary(self.spec, split_special_tokens=True)
         plain.backend_scores = self.backend_scores
         return plain
+
+    def across_words(self) -> "Vocabulary":
+        """Without the cut at whitespace, so that pieces may span words."""
+        steps = []
+        for step in flattened(self.spec["pre_tokenizer"]):
+            if step["type"] in ("Metaspace", "ByteLevel"):
+                steps.append(step | {"split" if "split" in step else "use_regex": False})
+            elif cutting_steps(step, last=False) != [WORDS]:
+                raise UnigramError(
+                    f"phrases cannot cross the cuts of this pipeline's {step['type']} step; drop "
+                    "split_pattern, pre_tokenizer or like, or choose other boundaries"
+                )
+        return Vocabulary(self.spec | {"pre_tokenizer": sequence("pretokenizers", steps)})
 
     def with_added_tokens(self, tokens: Iterable[Json]) -> "Vocabulary":
         """With more added tokens, after all others. A learned piece becomes one in its place."""

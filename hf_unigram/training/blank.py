@@ -1,12 +1,15 @@
 """The tokenizer that training fills: from the options, or in another tokenizer's layout."""
 
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from hf_unigram.base.errors import UnigramError
 from hf_unigram.base.options import PipelineOptions
-from hf_unigram.formats.loading import load
+from hf_unigram.formats.loading import load_any
 from hf_unigram.runtime.bundle import Bundle
 from hf_unigram.text import presets
+from hf_unigram.text.steps import Json, flattened, sequence
 from hf_unigram.text.vocabulary import Vocabulary
 
 _WITH_LIKE = {
@@ -17,15 +20,70 @@ _WITH_LIKE = {
     "boundaries",
     "split_digits",
 }
+_TOKEN_OPTIONS = {"preset", "unk_token", "bos_token", "eos_token", "pad_token", "mask_token"}
+_ABOUT_THEIR_PIPELINE = {"add_prefix_space", "do_lower_case", "errors", "vocab_size"}
 
 
 def blank(like: Any, options: PipelineOptions) -> Bundle:
+    empty = _from_options(like, options)
+    if options.boundaries == "phrase":
+        return replace(empty, vocabulary=empty.vocabulary.across_words())
+    return empty
+
+
+def _from_options(like: Any, options: PipelineOptions) -> Bundle:
     if like is None:
         spec, config = presets.blank_tokenizer(options)
         return Bundle(Vocabulary(spec), config)
-    for name in sorted(options.changed(PipelineOptions).keys() - _WITH_LIKE):
-        raise UnigramError(f"like= settles the pipeline and the preset; drop {name}, or drop like")
-    return _with_more_tokens(load(like), options)
+    original = load_any(like)
+    if not isinstance(original, Bundle):
+        _refuse(options, _TOKEN_OPTIONS, "the special tokens")
+        return _with_more_tokens(_with_tokens_of(*original, options), options)
+    _refuse(
+        options, options.changed(PipelineOptions).keys() - _WITH_LIKE, "the pipeline and the preset"
+    )
+    return _with_more_tokens(original, options)
+
+
+def _refuse(options: PipelineOptions, names: Iterable[str], settled: str) -> None:
+    for name in sorted(options.changed(PipelineOptions).keys() & set(names)):
+        raise UnigramError(f"like= settles {settled}; drop {name}, or drop like")
+
+
+def _with_tokens_of(theirs: Json, config: Json, options: PipelineOptions) -> Bundle:
+    """Our pipeline, with the added tokens, roles and templates of a BPE or WordPiece tokenizer.
+
+    Tokens that stand before its learned ones keep their ids, and the others go last.
+    """
+    tokens = sorted(theirs["added_tokens"], key=lambda token: token["id"])
+    contents = [token["content"] for token in tokens]
+    leading = sum(token["id"] == place for place, token in enumerate(tokens))
+    # Byte-level tokenizers have no unknown token, or lend that role to their EOS.
+    unknown = config.get("unk_token")
+    if unknown is None or [config.get(f"{role}_token") for role in ("eos", "bos", "pad")].count(
+        unknown
+    ):
+        unknown = "<|unk|>"
+    own = replace(
+        options,
+        preset="none",
+        unk_token=unknown,
+        special_tokens=(),
+        user_tokens=(),
+        reserved_tokens=0,
+    )
+    spec, _ = presets.blank_tokenizer(own)
+    ours = [piece for piece, _ in spec["model"]["vocab"] if piece not in contents]
+    pieces = [*contents[:leading], *ours, *contents[leading:]]
+    spec["added_tokens"] = tokens + [
+        t for t in spec["added_tokens"] if t["content"] not in contents
+    ]
+    framing = [step for step in flattened(theirs["post_processor"]) if step["type"] != "ByteLevel"]
+    spec["post_processor"] = sequence("processors", framing)
+    spec["added_tokens"] = [token | {"id": 0} for token in spec["added_tokens"]]
+    vocabulary = Vocabulary(spec).renumbered((piece, presets.RESERVED_SCORE) for piece in pieces)
+    kept = {name: value for name, value in config.items() if name not in _ABOUT_THEIR_PIPELINE}
+    return Bundle(vocabulary, kept | {"unk_token": unknown, "clean_up_tokenization_spaces": False})
 
 
 def _with_more_tokens(original: Bundle, options: PipelineOptions) -> Bundle:

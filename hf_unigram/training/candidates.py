@@ -1,4 +1,4 @@
-"""The pieces that EM chooses among, with their lattice over the text."""
+"""The pieces that EM chooses among, and the text that it fits them to."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -22,24 +22,25 @@ class Weighted:
 
 @dataclass
 class Candidates:
-    lattice: Lattice
+    length: Array  # uint32 (pieces,)
     occurrences: Array  # float64 (pieces,), overlapping ones included
     codes: Array  # piece i is spelled by the codes from places[i] on
     places: Array
 
     @classmethod
-    def from_list(cls, pieces: Sequence[str], text: Weighted) -> "Candidates":
+    def from_list(cls, pieces: Sequence[str], text: Weighted) -> tuple["Candidates", Lattice]:
         """Every character of the text and of the pieces must be among the pieces."""
         spelled = to_symbols(Ragged.from_strings(pieces))
         lattice = build_trie(spelled, np.zeros(len(pieces) + 1)).match(text.words)
         lattice.parent, lattice.length = lattice.parent[:-1], lattice.length[:-1]
-        return cls(lattice, _occurrences(lattice, text.counts), spelled.data, spelled.offsets[:-1])
+        occurrences = count_occurrences(lattice, text.counts)
+        return cls(lattice.length, occurrences, spelled.data, spelled.starts), lattice
 
     def __len__(self) -> int:
         return len(self.places)
 
     def spell(self, pieces: Array | slice = slice(None)) -> list[str]:
-        lengths = self.lattice.length[pieces].astype(np.int64)
+        lengths = self.length[pieces].astype(np.int64)
         text = to_text(self.codes[ranges(self.places[pieces], lengths)])
         return [text[start:end] for start, end in pairwise(offsets_of(lengths).tolist())]
 
@@ -53,7 +54,7 @@ class Candidates:
         return self.where({piece[0] for piece in pieces}, set(pieces).__contains__)
 
 
-def _occurrences(lattice: Lattice, counts: Array) -> Array:
+def count_occurrences(lattice: Lattice, counts: Array) -> Array:
     # Whole weights, so that the order of the sums cannot matter.
     weights, size = np.rint(counts).astype(np.int64), len(lattice.parent)
     totals = np.zeros(size + 1, np.int64)

@@ -8,8 +8,10 @@ from hf_unigram.base.options import ExtendOptions, PruneOptions, TrimOptions
 from hf_unigram.corpus.mixing import Corpus, name_sources
 from hf_unigram.runtime.bundle import Bundle
 from hf_unigram.text.alphabet import ASCII, Atoms
+from hf_unigram.training.em import EStep
 from hf_unigram.training.growing import grow, listed
-from hf_unigram.training.loop import OBJECTIVES, Fit, Objective, Roles, prune
+from hf_unigram.training.loop import Fit, Roles, prune
+from hf_unigram.training.objectives import OBJECTIVES, Objective
 from hf_unigram.training.record import record
 from hf_unigram.training.rules import Rules, boost_required
 from hf_unigram.training.text import TrainingText, read_text
@@ -19,6 +21,8 @@ _TOKEN_COST = 8.0
 
 
 def extend(old: Bundle, corpus: Corpus, size: int, settings: ExtendOptions) -> Bundle:
+    if settings.boundaries == "phrase":
+        old = dataclasses.replace(old, vocabulary=old.vocabulary.across_words())
     base = old.vocabulary
     if size <= len(base):
         raise UnigramError(
@@ -41,7 +45,7 @@ def extend(old: Bundle, corpus: Corpus, size: int, settings: ExtendOptions) -> B
     rules.kept = dict.fromkeys([*"".join(rules.required), *rules.required])
     rules.room(size, len(rules.kept | base.learned))
     text = read_text(name_sources(corpus, settings), rules, settings)
-    fit = grow(text, rules, base.learned, size, objective, settings)
+    fit, text = grow(text, rules, base.learned, size, objective, settings)
     entries = [*zip(base.pieces, base.scores, strict=True), *fit.scores.items()]
     vocabulary = boost_required(
         base.renumbered(entries), [p for p in rules.required if p in fit.scores]
@@ -127,9 +131,16 @@ def _needed(
 ) -> Fit:
     alphabet = kept.intersection(text.characters)
     weighted = text.within(alphabet)
-    candidates = listed(ranked, alphabet, weighted)
+    candidates, lattice = listed(ranked, alphabet, weighted)
     roles = Roles.of(candidates, kept, candidates.occurrences == 0, scores)
-    return prune(candidates, weighted.counts, roles, room, objective, settings)
+    return prune(
+        candidates,
+        EStep(lattice, weighted.counts, settings.workers),
+        roles,
+        room,
+        objective,
+        settings,
+    )
 
 
 def _fill(kept: set[str], ranked: list[str], size: int) -> None:

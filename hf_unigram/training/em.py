@@ -2,12 +2,20 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Protocol
 
 import numpy as np
 
 from hf_unigram.base.jit import Array
 from hf_unigram.base.threads import thread_each, thread_map
-from hf_unigram.lattice.expectation import EXPECTED, LOSS, MAX_EDGE_LOSS, accumulate, weigh
+from hf_unigram.lattice.expectation import (
+    EXPECTED,
+    LOSS,
+    MAX_EDGE_LOSS,
+    accumulate,
+    log_likelihoods,
+    weigh,
+)
 from hf_unigram.lattice.graph import Lattice, renumber
 
 _SMALLEST_TASK, _LARGEST_TASK = 1 << 16, 1 << 20  # positions
@@ -18,6 +26,14 @@ class Expectation:
     counts: Array  # float64 (pieces,): expected uses
     loss: Array  # float64 (pieces,): log-likelihood lost if the piece alone were removed
     log_likelihood: float
+
+
+class Expectations(Protocol):
+    """What the training loop needs of a lattice, of one level or two."""
+
+    def expect(self, weights: Array) -> Expectation: ...
+
+    def keep(self, pieces: Array) -> None: ...
 
 
 class EStep:
@@ -36,14 +52,26 @@ class EStep:
         self._scale = 2.0**62 / (characters * MAX_EDGE_LOSS)
         self._counts = counts * self._scale
 
-    def expect(self, weights: Array) -> Expectation:
+    def log_likelihoods(self, weights: Array) -> Array:
+        """Each word's, over all its segmentations."""
+        pieces, out = weigh(self.lattice, weights), np.empty(len(self._counts))
+        thread_each(
+            lambda words: log_likelihoods(self.lattice, words, pieces, out),
+            self._tasks,
+            self._threads,
+        )
+        return out
+
+    def expect(self, weights: Array, counts: Array | None = None) -> Expectation:
+        """`counts` stand in for the words' own, and must not be larger."""
         pieces = weigh(self.lattice, weights)
+        scaled = self._counts if counts is None else counts * self._scale
         tables = [np.zeros((len(weights), 2), np.int64) for _ in range(self._threads)]
 
         def run(words: slice) -> float:
             sums = tables.pop()
             try:
-                return accumulate(self.lattice, words, self._counts, pieces, sums)
+                return accumulate(self.lattice, words, scaled, pieces, sums)
             finally:
                 tables.append(sums)
 

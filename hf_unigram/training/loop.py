@@ -11,60 +11,14 @@ from hf_unigram.base.options import TrimOptions
 from hf_unigram.text.vocabulary import SCORE_STEP
 from hf_unigram.training import runs
 from hf_unigram.training.candidates import Candidates
-from hf_unigram.training.em import EStep, Expectation
+from hf_unigram.training.em import Expectation, Expectations
+from hf_unigram.training.objectives import Objective
 
 logger = logging.getLogger(__name__)
 
 _NEAR = 1.5  # times the target: from here on, rounds drop half as many
 _FEWEST_STEPS = 4
 _LEAST_COUNT, _LEAST_CHARACTER_COUNT = 1e-3, 0.5
-
-
-@dataclass(frozen=True)
-class Objective:
-    """A piece's score is `power * log(p) - penalty`. The rest applies only while pruning."""
-
-    power: float
-    penalty: float
-    # Encoding takes only the best path. Scores times this lean towards it.
-    sharpness: float
-    token_cost: float  # charged for each token
-    chance_uses: int  # so many of a piece's uses are put down to chance, and will not come again
-    # Pieces that stand in for one another each lose nothing if removed alone. Their use saves some.
-    worth_of_use: float
-    # Short pieces are idle while longer ones cover their words, and are needed once those have
-    # gone. So occurring counts too, in proportion to the pruning still to come.
-    worth_of_occurring: float
-    # Candidates for each piece wanted, by boundaries: words with punctuation crowd out the others.
-    seeds: Mapping[str, int]
-
-    def scores(self, counts: Array, total: float) -> Array:
-        return self.power * np.log(counts / total) - self.penalty
-
-
-OBJECTIVES = {
-    "likelihood": Objective(
-        power=1.0,
-        penalty=0.0,
-        sharpness=1.25,
-        token_cost=0.1,
-        chance_uses=1,
-        worth_of_use=0.0,
-        worth_of_occurring=0.45,
-        seeds={"script": 6, "space": 10},
-    ),
-    # The penalty stays in the scores, so that any runtime's Viterbi finds the short path.
-    "compression": Objective(
-        power=0.25,
-        penalty=11.0,
-        sharpness=1.0,
-        token_cost=0.0,
-        chance_uses=2,
-        worth_of_use=0.5,
-        worth_of_occurring=0.3,
-        seeds={"script": 7, "space": 7},
-    ),
-}
 
 
 @dataclass
@@ -85,7 +39,7 @@ class Roles:
     ) -> "Roles":
         """Characters are required, besides the pieces `staying`."""
         longer = [piece for piece in staying if len(piece) > 1]
-        required = (candidates.lattice.length == 1) | candidates.among(longer)
+        required = (candidates.length == 1) | candidates.among(longer)
         scores = np.full(len(candidates), np.nan)
         if fixed:
             scores[:] = [fixed.get(piece, np.nan) for piece in candidates.spell()]
@@ -101,22 +55,23 @@ class Fit:
 
 def prune(
     candidates: Candidates,
-    counts: Array,
+    e_step: Expectations,
     roles: Roles,
     target: int,
     objective: Objective,
     options: TrimOptions,
 ) -> Fit:
-    """Keep the required candidates and `target` others. This uses up the candidates' lattice."""
-    state = _State(candidates, counts, roles, objective, options.workers)
+    """Keep the required candidates and `target` others. This uses up the lattice."""
+    state = _State(candidates, e_step, roles, objective)
     if roles.excluded.any():
         state.keep(~roles.excluded)
     sizes = schedule(int(np.count_nonzero(~state.required)), target, options.shrink_rate)
     for number, size in enumerate(sizes, 1):
+        lengths = state.length
         for _ in range(options.em_steps):
             expected = state.step(state.pruning_scores())
         state.keep(_best(state.worth(expected, size / max(target, 1) - 1), size, state.required))
-        loss = -expected.log_likelihood / counts.sum()
+        loss = -expected.log_likelihood / (expected.counts @ lengths)
         progress = ("Pruning", number, len(sizes))
         message = "Round %d of %d: %s pieces, loss %.4f"
         logger.debug(
@@ -141,20 +96,15 @@ class _State:
     """The candidates that are left, and their counts so far."""
 
     def __init__(
-        self,
-        candidates: Candidates,
-        counts: Array,
-        roles: Roles,
-        objective: Objective,
-        threads: int,
+        self, candidates: Candidates, e_step: Expectations, roles: Roles, objective: Objective
     ) -> None:
-        self._e_step = EStep(candidates.lattice, counts, threads)
+        self._e_step = e_step
         self._objective = objective
         self.pieces = np.arange(len(candidates))
         self.required, self._fixed_scores = roles.required, roles.fixed_scores
-        self._occurrences = candidates.occurrences
+        self.length, self._occurrences = candidates.length, candidates.occurrences
         self._repeated = runs.repeated_characters(candidates)
-        self._counts = np.maximum(candidates.occurrences * candidates.lattice.length, _LEAST_COUNT)
+        self._counts = np.maximum(candidates.occurrences * candidates.length, _LEAST_COUNT)
 
     def scores(self) -> Array:
         fitted = self._objective.scores(self._counts, self._counts.sum())
@@ -166,14 +116,14 @@ class _State:
 
     def step(self, scores: Array) -> Expectation:
         expected = self._e_step.expect(np.exp(scores.clip(-100, 0)))
-        is_character = self._e_step.lattice.length == 1
+        is_character = self.length == 1
         least = np.where(is_character, _LEAST_CHARACTER_COUNT, _LEAST_COUNT)
         self._counts = np.maximum(expected.counts, least)
         return expected
 
     def worth(self, expected: Expectation, still_to_prune: float) -> Array:
         objective, scores = self._objective, self.pruning_scores()
-        sliding = expected.counts * runs.gains(self._repeated, self._e_step.lattice.length, scores)
+        sliding = expected.counts * runs.gains(self._repeated, self.length, scores)
         loss = np.maximum(expected.loss, sliding)
         repeatable = np.maximum(1 - objective.chance_uses / self._counts, 0.01)
         occurring = objective.worth_of_occurring * still_to_prune * self._occurrences
@@ -184,6 +134,7 @@ class _State:
     def keep(self, mask: Array) -> None:
         kept = np.flatnonzero(mask)
         self._e_step.keep(kept)
+        self.length = self.length[kept]
         self.pieces, self.required = self.pieces[kept], self.required[kept]
         self._fixed_scores, self._counts = self._fixed_scores[kept], self._counts[kept]
         self._occurrences, self._repeated = self._occurrences[kept], self._repeated[kept]

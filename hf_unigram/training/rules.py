@@ -11,7 +11,7 @@ from hf_unigram.base.options import PieceOptions, PruneOptions
 from hf_unigram.base.ragged import Ragged
 from hf_unigram.runtime.encoder import Encoder
 from hf_unigram.text.alphabet import Atoms
-from hf_unigram.text.piece_rules import PieceRules
+from hf_unigram.text.piece_rules import ANYWHERE, PieceRules
 from hf_unigram.text.pipeline import Pipeline
 from hf_unigram.text.presets import LOOKS_LIKE_BYTE, special_token
 from hf_unigram.text.vocabulary import SCORE_STEP, Vocabulary
@@ -27,8 +27,10 @@ class Rules:
     def __init__(self, base: Vocabulary, options: PruneOptions) -> None:
         self.base = base
         # Trimming makes no pieces, so it must see every run that an old one may match.
-        shape = options if isinstance(options, PieceOptions) else PieceOptions(boundaries="space")
+        shape = options if isinstance(options, PieceOptions) else PieceOptions()
         self.pieces = PieceRules.of(_training_pipeline(base), shape)
+        if not isinstance(options, PieceOptions):
+            self.pieces = replace(self.pieces, boundaries=ANYWHERE)
         self.reserved = {base.pieces[number] for number in base.reserved_ids}
         self.seeds = list(map(self.pieces.spelled, shape.seed_pieces))
         required = (piece for piece in options.required_pieces if piece not in self.reserved)

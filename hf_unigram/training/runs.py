@@ -12,7 +12,7 @@ from hf_unigram.training.candidates import Candidates
 
 def repeated_characters(candidates: Candidates) -> Array:
     """For each piece, the one character that it is made of, or 0."""
-    first, length = candidates.codes[candidates.places], candidates.lattice.length
+    first, length = candidates.codes[candidates.places], candidates.length
     characters = np.zeros_like(first)
     alike, offset = np.arange(len(first)), 1
     while len(alike):

@@ -11,40 +11,40 @@ from hf_unigram.training import substrings
 from hf_unigram.training.candidates import Candidates, Weighted
 from hf_unigram.training.substrings import Search
 
-_ONCE = 16  # the weight of a word seen once, since the search adds integers
+ONCE = 16  # the weight of a word seen once, since the search adds integers
 
 Shard = tuple[Array, Array]  # substrings, and the positions of the suffixes that they index
 
 
 def find_seeds(
     text: Weighted, size: int, enough: int, max_length: int, options: ResourceOptions
-) -> Candidates:
+) -> tuple[Candidates, Lattice]:
     """The characters, and about `size` substrings by (count - 1) * length.
 
     If fewer than `enough` substrings repeat, the text is small and any substring will do.
     """
     threads = min(options.workers, options.budget.searches(len(text.words.data)))
-    shards = _search(text, size, Search(max_length, _ONCE, True, text.highest_code), threads)
+    shards = search(text, size, Search(max_length, ONCE, True, text.highest_code), threads)
     if sum(np.count_nonzero(found["length"] > 1) for found, _ in shards) < enough:
-        shards = _search(
+        shards = search(
             text,
             size,
-            Search(max_length, _ONCE - 1, False, text.highest_code),
+            Search(max_length, ONCE - 1, False, text.highest_code),
             threads,
         )
     return _paint(text.words, shards, threads)
 
 
-def _search(text: Weighted, size: int, rules: Search, threads: int) -> list[Shard]:
-    weights = np.minimum(text.counts * _ONCE, substrings.MAX_WEIGHT).astype(np.int64)
+def search(text: Weighted, size: int, rules: Search, threads: int) -> list[Shard]:
+    weights = np.minimum(text.counts * ONCE, substrings.MAX_WEIGHT).astype(np.int64)
     floor = substrings.LEAST_MERIT
 
-    def search(shard: int) -> Shard:
+    def search_shard(shard: int) -> Shard:
         return substrings.find_substrings(text.words, weights, shard, rules, floor)
 
     # The floor rises as shards come in. That saves work, and cannot change what is chosen.
     shards, merits = [], np.empty(0, np.int64)
-    for found, positions in thread_map(search, range(substrings.SHARDS), threads):
+    for found, positions in thread_map(search_shard, range(substrings.SHARDS), threads):
         merits = np.append(merits, found["merit"][found["length"] > 1])
         if len(merits) > size:
             merits = np.partition(merits, -size)[-size:]
@@ -53,7 +53,7 @@ def _search(text: Weighted, size: int, rules: Search, threads: int) -> list[Shar
     return [(found[found["merit"] >= floor], positions) for found, positions in shards]
 
 
-def _paint(words: Ragged, shards: list[Shard], threads: int) -> Candidates:
+def _paint(words: Ragged, shards: list[Shard], threads: int) -> tuple[Candidates, Lattice]:
     def column(field: str) -> Array:
         return np.concatenate([found[field] for found, _ in shards])
 
@@ -74,4 +74,5 @@ def _paint(words: Ragged, shards: list[Shard], threads: int) -> Candidates:
     thread_each(paint, range(len(shards)), threads)
     places = np.concatenate([positions[found["low"]] for found, positions in shards])
     lattice = Lattice(words.offsets, longest, parent, column("length")[order].astype(np.uint32))
-    return Candidates(lattice, weights[order] / _ONCE, words.data, places[order].astype(np.int64))
+    starts = places[order].astype(np.int64)
+    return Candidates(lattice.length, weights[order] / ONCE, words.data, starts), lattice

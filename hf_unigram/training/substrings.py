@@ -13,7 +13,6 @@ from hf_unigram.base.ragged import Ragged
 from hf_unigram.base.symbols import END
 from hf_unigram.base.table import mix
 from hf_unigram.base.threads import check_cancelled
-from hf_unigram.lattice.graph import NO_PIECE
 
 SHARDS = 16  # suffixes are shared out by their first symbol
 MAX_WEIGHT = (1 << 31) - 1
@@ -64,8 +63,8 @@ def find_substrings(
 
 
 def paint(found: Array, positions: Array, numbers: Array, longest: Array, parent: Array) -> None:
-    """Write one shard's chosen substrings, as pieces `numbers`, into a lattice's arrays."""
-    canvas = np.full(len(positions), NO_PIECE, np.uint32)
+    """Write one shard's chosen substrings, as pieces `numbers`, over a lattice's shorter ones."""
+    canvas = longest[positions]
     _paint(found, numbers, canvas, parent)
     longest[positions] = canvas
 

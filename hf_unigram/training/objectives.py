@@ -1,0 +1,62 @@
+"""What training aims at. `scripts/ablation.py` measures what each of these numbers earns."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hf_unigram.base.jit import Array
+
+
+@dataclass(frozen=True)
+class Objective:
+    """A piece's score is `power * log(p) - penalty`. The rest applies only while pruning."""
+
+    power: float
+    penalty: float
+    # Encoding takes only the best path. Scores times this lean towards it.
+    sharpness: float
+    token_cost: float  # charged for each token
+    chance_uses: int  # so many of a piece's uses are put down to chance, and will not come again
+    # Pieces that stand in for one another each lose nothing if removed alone. Their use saves some.
+    worth_of_use: float
+    # Short pieces are idle while longer ones cover their words, and are needed once those have
+    # gone. So occurring counts too, in proportion to the pruning still to come.
+    worth_of_occurring: float
+    seeds: int  # candidates for each piece wanted
+
+    def scores(self, counts: Array, total: float) -> Array:
+        return self.power * np.log(counts / total) - self.penalty
+
+
+OBJECTIVES = {
+    "likelihood": Objective(
+        power=1.0,
+        penalty=0.0,
+        sharpness=1.25,
+        token_cost=0.1,
+        chance_uses=1,
+        worth_of_use=0.0,
+        worth_of_occurring=0.45,
+        seeds=6,
+    ),
+    # The penalty stays in the scores, so that any runtime's Viterbi finds the short path.
+    "compression": Objective(
+        power=0.25,
+        penalty=11.0,
+        sharpness=1.0,
+        token_cost=0.0,
+        chance_uses=2,
+        worth_of_use=0.5,
+        worth_of_occurring=0.3,
+        seeds=7,
+    ),
+}
+# A phrase whose words are nearly independent adds no likelihood, but still saves a token.
+_PHRASE_TOKEN_COST = 1.5
+
+
+def objective_for(name: str, boundaries: str) -> Objective:
+    objective = OBJECTIVES[name]
+    if boundaries == "phrase" and not objective.penalty:
+        return replace(objective, token_cost=_PHRASE_TOKEN_COST)
+    return objective

@@ -1,0 +1,163 @@
+"""Phrases: pieces that are runs of whole segments, fitted on a lattice of two levels.
+
+The upper lattice runs over the texts, a position a segment. Its edges are the phrases and the
+units. A unit's weight is that of all its segmentations in the lower lattice, which is the usual
+one over distinct words; and its count down there is how often the upper one expects to use it.
+"""
+
+import numpy as np
+
+from hf_unigram.base.jit import Array
+from hf_unigram.base.options import ResourceOptions
+from hf_unigram.base.ragged import Ragged, offsets_of
+from hf_unigram.base.symbols import END
+from hf_unigram.base.table import WordTable, hash_words
+from hf_unigram.base.threads import thread_each
+from hf_unigram.lattice.graph import NO_PIECE, Lattice
+from hf_unigram.text.piece_rules import PieceRules
+from hf_unigram.training import substrings
+from hf_unigram.training.candidates import Candidates, Weighted
+from hf_unigram.training.em import EStep, Expectation
+from hf_unigram.training.seeding import ONCE, Shard, search
+from hf_unigram.training.segmented import Segmented
+from hf_unigram.training.spread import lattice_trust
+
+_LEAST_LOG_WEIGHT = -220.0  # the E step rescales by no more than this at one position
+
+
+def with_phrases(
+    text: Segmented,
+    words: Candidates,
+    lower: Lattice,
+    size: int,
+    rules: PieceRules,
+    options: ResourceOptions,
+) -> tuple[Candidates, "TwoLevels"]:
+    """The candidates `words` and then about `size` phrases, and the E step over both."""
+    shards = _search_phrases(text, size, rules, options)
+    found = np.concatenate([phrases for phrases, _ in shards])
+    starts = np.concatenate([positions[phrases["low"]] for phrases, positions in shards])
+    parts = Ragged(
+        text.runs.data, starts.astype(np.int64), starts + found["length"].astype(np.int64)
+    ).packed()
+    symbols = text.units.words
+    codes, offsets = Ragged(symbols.data, symbols.starts, symbols.ends - 1)[parts.data].pack()
+    spelled = Ragged.from_offsets(codes, offsets[parts.offsets])
+
+    is_pair = (found["length"] == 2) & (text.longest[starts] != text.runs.data[starts])
+    word_counts = np.diff(offsets_of(text.is_word[parts.data])[parts.offsets])
+    allowed = (
+        ~is_pair & (spelled.lengths <= rules.max_length) & (word_counts <= rules.max_phrase_words)
+    )
+    # Frequent phrases first, for the cache; then by hash, so that the texts' order cannot matter.
+    order = np.lexsort((found["hash"], -found["weight"]))
+    order = _novel(spelled, order[allowed[order]], words)
+
+    upper = _upper_lattice(text, shards, order, found["length"], options.workers)
+    trust = lattice_trust(
+        Ragged.from_offsets(upper.longest, upper.offsets), upper.parent, text.counts, text.texts
+    )
+    candidates = Candidates(
+        np.append(words.length, spelled.lengths[order]).astype(np.uint32),
+        np.append(
+            words.occurrences,
+            found["weight"][order] / ONCE * trust[len(text.units.counts) :],
+        ),
+        np.append(words.codes, codes),
+        np.append(words.places, len(words.codes) + spelled.starts[order]),
+    )
+    return candidates, TwoLevels(text, lower, upper, trust, options.workers)
+
+
+def _search_phrases(
+    text: Segmented, size: int, rules: PieceRules, options: ResourceOptions
+) -> list[Shard]:
+    """Frequent runs of segments, by the search that finds runs of characters."""
+    symbols, segments = text.units.words, len(text.is_word)
+    counts = text.units.counts[:segments]
+    repeated = np.flatnonzero((counts > 1) & (symbols.lengths[:segments] <= rules.max_length))
+    hashes = hash_words(_as_bytes(symbols[repeated]), 0)
+    ranked = repeated[np.lexsort((hashes, -counts[repeated]))][: END - 1]
+    codes = np.full(segments + 1, END, np.uint32)  # the spare item answers for NO_PIECE
+    codes[ranked] = 1 + np.arange(len(ranked))
+    coded = codes.take(text.runs.data, mode="clip")
+    ends = np.flatnonzero(coded == END)
+    weights = text.counts[np.searchsorted(text.runs.offsets, ends, "right") - 1]
+    runs = Weighted(Ragged.from_offsets(coded, np.append(0, ends + 1)), weights, len(ranked))
+    shape = substrings.Search(2 * rules.max_phrase_words, ONCE, True, len(ranked))
+    shards = search(runs, size, shape, min(options.workers, options.budget.searches(len(coded))))
+    return [(found[found["length"] > 1], positions) for found, positions in shards]
+
+
+def _as_bytes(symbols: Ragged) -> Ragged:
+    return Ragged(symbols.data.view(np.uint8), 4 * symbols.starts, 4 * symbols.ends)
+
+
+def _novel(spelled: Ragged, order: Array, words: Candidates) -> Array:
+    """Those of the phrases `order` that no earlier one spells, nor any word piece that occurs."""
+    table, occurring = WordTable(), np.flatnonzero(words.occurrences > 0)
+    table.add(_as_bytes(Ragged(words.codes, words.places, words.places + words.length)[occurring]))
+    known = table.size
+    places, firsts = np.unique(table.add(_as_bytes(spelled[order])), return_index=True)
+    novel: Array = order[firsts[places >= known]]
+    return novel
+
+
+def _upper_lattice(
+    text: Segmented, shards: list[Shard], order: Array, lengths: Array, threads: int
+) -> Lattice:
+    segments, units = len(text.is_word), len(text.units.counts)
+    numbers = np.full(len(lengths), NO_PIECE, np.uint32)
+    numbers[order] = units + np.arange(len(order))
+    parent = np.full(units + len(order), NO_PIECE, np.uint32)
+    parent[segments:units] = text.first_segments
+    by_shard = np.split(numbers, np.cumsum([len(found) for found, _ in shards])[:-1])
+
+    def paint(shard: int) -> None:
+        (found, positions), chosen = shards[shard], by_shard[shard] != NO_PIECE
+        substrings.paint(found[chosen], positions, by_shard[shard][chosen], text.longest, parent)
+
+    thread_each(paint, range(len(shards)), threads)
+    length = np.concatenate([np.ones(segments), np.full(units - segments, 2), lengths[order]])
+    return Lattice(text.runs.offsets, text.longest, parent, length.astype(np.uint32))
+
+
+class TwoLevels:
+    """Pieces are numbered as the candidates are: those of the lower lattice, and then phrases."""
+
+    def __init__(
+        self, text: Segmented, lower: Lattice, upper: Lattice, trust: Array, threads: int
+    ) -> None:
+        self._trust = trust
+        self._units, self._words = len(text.units.counts), len(lower.parent)
+        # A path that cuts a pair between its segments is counted as those two, so it is barred
+        # from the pair itself: all that starts there is one more piece, of almost no weight.
+        symbols = text.units.words
+        joins = symbols.starts[len(text.is_word) :] + symbols.lengths[text.first_segments] - 1
+        lower.longest[joins] = self._words
+        lower.parent = np.append(lower.parent, np.uint32(NO_PIECE))
+        lower.length = np.append(lower.length, np.uint32(1))
+        # Occurrences were summed from rounded counts, and EStep needs an upper bound.
+        self._lower = EStep(lower, 2.0 * text.occurrences, threads)
+        self._upper = EStep(upper, text.counts, threads)
+
+    def expect(self, weights: Array) -> Expectation:
+        of_words = np.append(weights[: self._words], np.exp(_LEAST_LOG_WEIGHT))
+        of_units = np.exp(self._lower.log_likelihoods(of_words).clip(_LEAST_LOG_WEIGHT, 0))
+        upper = self._upper.expect(np.append(of_units, weights[self._words :]))
+        upper.counts *= self._trust
+        upper.loss *= self._trust
+        lower = self._lower.expect(of_words, upper.counts[: self._units])
+        return Expectation(
+            np.append(lower.counts[:-1], upper.counts[self._units :]),
+            np.append(lower.loss[:-1], upper.loss[self._units :]),
+            upper.log_likelihood,
+        )
+
+    def keep(self, pieces: Array) -> None:
+        words, phrases = np.split(pieces, [np.searchsorted(pieces, self._words)])
+        self._lower.keep(np.append(words, self._words))
+        staying = np.append(np.arange(self._units), phrases - self._words + self._units)
+        self._upper.keep(staying)
+        self._trust = self._trust[staying]
+        self._words = len(words)

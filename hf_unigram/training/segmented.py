@@ -1,0 +1,177 @@
+"""Whole texts as sequences of numbered segments: words, punctuation and runs of whitespace.
+
+A *unit* is a stretch that pieces within a word can spell: a segment, or a *pair* of segments with
+no whitespace between them, such as a word and its comma.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from hf_unigram.base.jit import Array, kernel
+from hf_unigram.base.options import ResourceOptions
+from hf_unigram.base.ragged import Ragged, concatenate
+from hf_unigram.base.symbols import count_symbols, to_symbols
+from hf_unigram.base.table import WordTable
+from hf_unigram.base.threads import thread_map
+from hf_unigram.lattice.graph import MAX_SEGMENT, NO_PIECE
+from hf_unigram.text.alphabet import Bytes
+from hf_unigram.text.boundaries import PUNCTUATION
+from hf_unigram.text.byte_level import in_bytes
+from hf_unigram.text.piece_rules import PieceRules
+from hf_unigram.text.segments import ALONE, SKIPPED, SPACE, WHITESPACE, cut_segments
+from hf_unigram.training.candidates import Weighted
+from hf_unigram.training.spread import lattice_trust
+from hf_unigram.training.text import TrainingText
+
+_BLOCK = 1 << 21
+
+
+@dataclass
+class Segmented:
+    """A *run* is a stretch of one text that phrases may lie in. Each ends in a NO_PIECE."""
+
+    runs: Ragged  # uint32: the segment at each position
+    longest: Array  # uint32 (positions,): the pair that starts at each, or else its segment
+    counts: Array  # float64 (runs,)
+    texts: Array  # int64 (runs,): the number of the text that each is from
+    units: Weighted  # the segments and then the pairs, each with its discounted count
+    occurrences: Array  # int64 (units,), with no discount
+    first_segments: Array  # uint32 (pairs,)
+    is_word: Array  # bool (segments,): neither punctuation nor whitespace
+
+
+class _Block(NamedTuple):
+    segments: WordTable
+    pairs: WordTable
+    first_segments: Array
+    sequence: Array  # uint32 (positions,): places in `segments`
+    paired: Array  # uint32 (positions,): places in `pairs`, or NO_PIECE
+    texts: Array
+
+
+def segment_texts(
+    text: TrainingText, alphabet: Collection[str], rules: PieceRules, options: ResourceOptions
+) -> Segmented | None:
+    """None if the result would not fit in the memory."""
+    classes, texts = text.classes.copy(), text.sample.words
+    is_bytes = isinstance(rules.pipeline.alphabet, Bytes)
+    if not is_bytes:
+        classes[[ord(character) for character in text.characters if character not in alphabet]] = (
+            SKIPPED
+        )
+    longest = MAX_SEGMENT // (8 if is_bytes else 2)  # so that a pair fits EM's buffers too
+
+    def number(rows: slice) -> _Block:
+        block = _numbered(texts[rows], classes, longest)
+        return block._replace(texts=block.texts + rows.start)
+
+    segments, pairs, parts = WordTable(), WordTable(), []
+    taken = 0  # positions, of either lattice
+    for block in thread_map(number, texts.blocks(_BLOCK), options.readers):
+        seen = segments.size
+        segment_ids = np.append(segments.add(block.segments.words), np.uint32(NO_PIECE))
+        known = pairs.size
+        pair_ids = np.append(pairs.add(block.pairs.words), np.uint32(NO_PIECE))
+        firsts = segment_ids[block.first_segments[pair_ids[:-1] >= known]]
+        sequence = segment_ids.take(block.sequence, mode="clip")
+        taken += len(sequence) + _characters(pairs, known) + _characters(segments, seen)
+        if taken > options.budget.positions:
+            return None
+        parts.append((sequence, pair_ids.take(block.paired, mode="clip"), firsts, block.texts))
+    sequence, paired, first_segments, owners = map(np.concatenate, zip(*parts, strict=True))
+    del parts
+
+    runs = Ragged.from_offsets(sequence, np.append(0, np.flatnonzero(sequence == NO_PIECE) + 1))
+    counts = text.sample.counts[owners] / text.unit
+    occurrences = np.zeros(segments.size + pairs.size, np.int64)
+    _place_pairs(
+        sequence, runs.offsets, np.rint(counts).astype(np.int64), segments.size, paired, occurrences
+    )
+    spelled = concatenate([segments.words, pairs.words])
+    symbols = to_symbols(in_bytes(spelled) if is_bytes else spelled)
+    parent = np.append(np.full(segments.size, NO_PIECE, np.uint32), first_segments)
+    trusted = occurrences * lattice_trust(
+        Ragged.from_offsets(paired, runs.offsets), parent, counts, owners
+    )
+    units = Weighted(symbols, trusted, ord(max(text.characters)))
+    kinds, _ = _kinds(segments.words, classes)
+    is_word = (kinds > WHITESPACE) & (kinds != PUNCTUATION)
+    return Segmented(runs, paired, counts, owners, units, occurrences, first_segments, is_word)
+
+
+def _characters(table: WordTable, first: int) -> int:
+    """The positions that a table's words take, from number `first` on."""
+    return int((count_symbols(table.words[first:]) + 2).sum())
+
+
+def _numbered(texts: Ragged, classes: Array, longest: int) -> _Block:
+    found, owners = cut_segments(texts, classes, longest)
+    segments, pairs = WordTable(), WordTable()
+    places = segments.add(found)
+    sequence, paired = np.empty((2, 2 * len(found)), np.uint32)
+    run_texts, pair_starts = np.empty((2, len(found)), np.int64)
+    shapes = _kinds(segments.words, classes)
+    sizes = _lay_out(
+        (found.starts, found.ends, owners, places),
+        shapes,
+        (sequence, paired, run_texts, pair_starts),
+    )
+    positions, runs, pair_count = sizes
+    firsts = pair_starts[:pair_count]
+    pair_places = pairs.add(Ragged(found.data, found.starts[firsts], found.ends[firsts + 1]))
+    first_segments = np.empty(pairs.size, np.uint32)
+    first_segments[pair_places] = places[firsts]
+    paired = np.append(pair_places, np.uint32(NO_PIECE)).take(paired[:positions], mode="clip")
+    return _Block(segments, pairs, first_segments, sequence[:positions], paired, run_texts[:runs])
+
+
+def _kinds(segments: Ragged, classes: Array) -> tuple[Array, Array]:
+    """The class of each segment's first character: after any leading space, and as it stands."""
+    symbols = to_symbols(segments)
+    leads = classes[symbols.data[symbols.starts]]
+    spaced = (leads == SPACE) & (symbols.lengths > 2)
+    return classes[symbols.data[symbols.starts + spaced]], leads
+
+
+@kernel
+def _lay_out(
+    found: tuple[Array, ...], shapes: tuple[Array, Array], out: tuple[Array, ...]
+) -> tuple[int, int, int]:
+    """List the segments with a NO_PIECE after each run. Returns the positions, runs and pairs."""
+    starts, ends, owners, places = found
+    kinds, leads = shapes
+    sequence, paired, run_texts, pair_starts = out
+    size = runs = pairs = length = 0
+    for here in range(len(places)):
+        after, kind = here + 1, kinds[places[here]]
+        sequence[size], paired[size] = places[here], NO_PIECE
+        size, length = size + 1, length + 1
+        touching = (
+            after < len(places) and owners[after] == owners[here] and starts[after] == ends[here]
+        )
+        if not touching or kind == ALONE or kinds[places[after]] == ALONE or length == MAX_SEGMENT:
+            sequence[size] = paired[size] = NO_PIECE
+            run_texts[runs] = owners[here]
+            size, runs, length = size + 1, runs + 1, 0
+        elif not SPACE <= kind <= WHITESPACE and not SPACE <= leads[places[after]] <= WHITESPACE:
+            paired[size - 1], pair_starts[pairs] = pairs, here
+            pairs += 1
+    return size, runs, pairs
+
+
+@kernel
+def _place_pairs(
+    sequence: Array, offsets: Array, counts: Array, segments: int, paired: Array, occurrences: Array
+) -> None:
+    """Count the units, and turn `paired` into each position's longest one."""
+    for run in range(len(counts)):
+        for position in range(offsets[run], offsets[run + 1] - 1):
+            occurrences[sequence[position]] += counts[run]
+            if paired[position] == NO_PIECE:
+                paired[position] = sequence[position]
+            else:
+                paired[position] += segments
+                occurrences[paired[position]] += counts[run]
