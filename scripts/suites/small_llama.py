@@ -15,9 +15,9 @@ class Recipe:
     steps: int = 2_400
     rows: int = 8
     context: int = 128
-    width: int = 128
+    width: int = 64
     layers: int = 3
-    learning_rate: float = 4e-3
+    learning_rate: float = 6e-3
 
     @property
     def tokens(self) -> int:
@@ -63,23 +63,17 @@ def train(ids: np.ndarray, vocab_size: int, recipe: Recipe, seed: int) -> LlamaM
 
 
 def backward(network: LlamaModel, inputs: torch.Tensor, targets: torch.Tensor) -> None:
-    """The gradients of the mean cross-entropy.
-
-    The output layer is most of the work. By hand it needs no loss, and no logits in float32.
-    """
-    with torch.autocast("cpu", torch.bfloat16):
-        hidden = network(inputs).last_hidden_state.flatten(0, 1).bfloat16()
-    weight = network.embed_tokens.weight.bfloat16()
+    """The gradients of the mean cross-entropy. The output layer is most of the work."""
+    hidden, weight = network(inputs).last_hidden_state.flatten(0, 1), network.embed_tokens.weight
     by_hidden, by_weight = [], torch.zeros(weight.shape)
     with torch.no_grad():
         for states, wanted in zip(
             hidden.split(_SLICE), targets.flatten().split(_SLICE), strict=True
         ):
-            errors = (states @ weight.T).exp_()  # quicker than softmax, and logits stay small
-            errors /= errors.sum(1, keepdim=True)
+            errors = (states @ weight.T).softmax(1)
             errors[torch.arange(len(errors)), wanted] -= 1
             by_hidden.append(errors @ weight)
-            by_weight += errors.T @ states
+            by_weight.addmm_(errors.T, states)
     gradients = [torch.cat(by_hidden) / len(hidden), by_weight / len(hidden)]
     torch.autograd.backward([hidden, weight], gradients)
 
