@@ -109,11 +109,13 @@ def chats(tmp_path_factory):
     pyarrow.parquet.write_table(table, folder / "a.parquet", row_group_size=1)
     pyarrow.feather.write_feather(table, folder / "a.arrow")
     dataset = datasets.Dataset(table)
+    mixed = datasets.Features({**dataset.features, "messages": datasets.List(datasets.Json())})
     return [
         *folder.iterdir(),
         *(CHATS, [CHATS], table, table.to_pydict(), table.to_struct_array(), table.to_batches(1)),
         *(table.to_pandas(), table.to_pandas(types_mapper=pd.ArrowDtype), pd.DataFrame(CHATS)),
         *(dataset, dataset.to_iterable_dataset(), dataset.with_transform(dict)),
+        datasets.Dataset.from_list(CHATS, mixed),
     ]
 
 
@@ -126,5 +128,5 @@ def test_nested_columns(chats, column):
 @pytest.mark.parametrize("column", [None, "messages", "messages.contents", "meta.n"])
 def test_a_wrong_nested_column_lists_the_right_ones(chats, column):
     for source in chats:
-        with pytest.raises(UnigramError, match=r"--column.* one of .*(messages|content)'"):
+        with pytest.raises(UnigramError, match=r"--column.* one of .*(messages|content)"):
             count(source, column=column)

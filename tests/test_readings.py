@@ -12,6 +12,7 @@ from hf_unigram import UnigramError
 from hf_unigram.base.options import ReadOptions
 from hf_unigram.corpus.readers import sources
 from hf_unigram.corpus.readers import text as text_module
+from hf_unigram.evaluation.morphemes import read_gold
 
 ARTICLE = {"title": "T", "article": "The long text.", "tags": ["news", "sport"]}
 WORDS = "word\nhead\narm\nbody\nleg\nfoot\n"
@@ -38,6 +39,7 @@ def rows(form, content, **options):
             {"column": "comments.text"},
             ["hi"],
         ),
+        ("json", '{"a": "b", "data": [{"text": "c"}]}', "'data.text'", {"column": "text"}, ["c"]),
         ("jsonl", '{"body": "a", "description": "b"}', "'body'", {"column": "body"}, ["a"]),
         ("jsonl", '{"title": "a", "article": null}', "'article'", {"column": "title"}, ["a"]),
         ("jsonl", '{"source": "a", "target": "b"}', "'source'", {"column": "source"}, ["a"]),
@@ -83,6 +85,8 @@ def test_two_separators_ask():
         ("csv", "My corpus\nid,review\n1,a\n", ["a"]),
         ("csv", "id,url,content\n1,x,NA\n2,y,null\n", ["NA", "null"]),
         ("csv", "text\n", []),
+        ("csv", "# Exported in May\ntext\na, b\nc\n", ["a, b", "c"]),
+        ("csv", 'id, text\n1, a\n2, "b, c"\n3,  d\n', ["a", "b, c", " d"]),
         ("tsv", 'id\ttext\n1\t"Hi," she said\n2\t"so"\n', ['"Hi," she said', '"so"']),
         ("tsv", 'id\ttext\n1\t"a ""b"""\n2\t"so"\n', ['a "b"', "so"]),
         ("tsv", '"id"\t"text"\n1\t"so"\n', ["so"]),
@@ -132,3 +136,15 @@ def test_encode_keeps_one_row_for_each_line(cli, folder, model, tmp_path):
 def test_a_wrong_option_is_named(option):
     with pytest.raises(UnigramError, match=next(iter(option))):
         ReadOptions(**option)
+
+
+def test_stray_whitespace_in_a_list_of_tokens(cli, corpus, tmp_path):
+    (tmp_path / "a.txt").write_text("<a>\n  \n<b> \n")
+    listed = ("--special-tokens-file", tmp_path / "a.txt")
+    status, _, message = cli("train", corpus, *listed, "--output", tmp_path / "out")
+    assert status == 1 and "line 3 ends in whitespace" in message
+
+
+def test_morphemes_below_a_title(tmp_path):
+    (tmp_path / "a.tsv").write_text("My list\n\nWord\tMorphemes\nlowest\tlow est\n")
+    assert read_gold(tmp_path / "a.tsv", "utf-8") == {"lowest": {3}}

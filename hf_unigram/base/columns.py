@@ -69,14 +69,21 @@ def choose_arrow_column(schema: "pa.Schema", wanted: str | None) -> str:
 def arrow_leaves(fields: Iterable["pa.Field"], above: Path = ()) -> Iterator[tuple[Path, bool]]:
     """Each innermost column and whether it holds text, in the order that Parquet stores them."""
     for field in fields:
-        kind = getattr(field.type, "storage_type", field.type)
+        kind = _stored_type(field.type)
         while is_list_type(kind) or hasattr(kind, "key_type"):
-            kind = kind.field(0).type
-            kind = getattr(kind, "storage_type", kind)
+            kind = _stored_type(kind.field(0).type)
         if kind.num_fields:
             yield from arrow_leaves(kind, (*above, field.name))
+        elif getattr(kind, "extension_name", "") == "arrow.json":  # text may be inside it
+            yield (*above, field.name, "(JSON)"), True
         else:
             yield (*above, field.name), is_text_type(kind)
+
+
+def _stored_type(kind: "pa.DataType") -> "pa.DataType":
+    """An extension's records or lists. One that is stored as strings, such as JSON, is no text."""
+    stored = getattr(kind, "storage_type", kind)
+    return stored if stored.num_fields else kind
 
 
 def record_leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, bool | None]]:

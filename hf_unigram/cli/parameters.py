@@ -86,11 +86,7 @@ def command(options: type[Options] = Options) -> Callable[[Command], click.Comma
                     given["chat_template"] = _read_whole(path, given["encoding"])
                 for field in fields:
                     if path := given.pop(f"{field.name}_file", None):
-                        from hf_unigram.corpus.readers.sources import read_lines
-
-                        given[field.name] += tuple(
-                            filter(None, read_lines(path, given["encoding"]))
-                        )
+                        given[field.name] += _read_list(path, field.name, given["encoding"])
                 _spare_inputs(given)
                 if given.get("html"):
                     check_extension(given["html"], (".html", ".htm"))
@@ -104,6 +100,20 @@ def command(options: type[Options] = Options) -> Callable[[Command], click.Comma
         return made
 
     return decorate
+
+
+def _read_list(path: str, name: str, encoding: str) -> tuple[str, ...]:
+    """A piece may be all whitespace, or begin with it. Other whitespace may be a slip."""
+    from hf_unigram.corpus.readers.sources import read_lines
+
+    lines = read_lines(path, encoding)
+    for number, line in enumerate(lines, 1):
+        if line.strip(" \t") and line.endswith((" ", "\t")):
+            flag = name.replace("_", "-").removesuffix("s")
+            raise UnigramError(
+                f"{path}: line {number} ends in whitespace; remove it, or give it with --{flag}"
+            )
+    return tuple(filter(None if name.endswith("pieces") else str.strip, lines))
 
 
 def _read_whole(path: str, encoding: str) -> str:

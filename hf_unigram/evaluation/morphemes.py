@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
-from itertools import accumulate
+from itertools import accumulate, takewhile
 from typing import Any
 
 from hf_unigram.base.errors import UnigramError
@@ -23,8 +23,9 @@ def read_gold(source: Any, encoding: str) -> Gold:
         rows = [
             (f"{os.fspath(source)}, line {n}", c[0], c[1:]) for n, c in enumerate(cells, 1) if c
         ]
-        if rows and rows[0][1].lower() == "word" and "".join(rows[0][2]) != rows[0][1]:
-            del rows[0]  # a header
+        unspelled = takewhile(lambda row: "".join(row[2]) != row[1], rows)
+        headers = [at for at, row in enumerate(unspelled, 1) if row[1].lower() == "word"]
+        del rows[: max(headers, default=0)]  # the header, and any title above it
     for where, word, parts in rows:
         if "".join(parts) != word:
             raise UnigramError(

@@ -57,7 +57,10 @@ def _read_dataset(dataset: Any, column: Column, divisible: bool) -> Iterator[Bat
     if is_instance(dataset, "datasets", "Dataset") and dataset.format["type"] == "custom":
         # A transform sees every column, and may make the text.
         return _batches(_texts_in(dataset.iter(batch_size=1_000), column), divisible)
-    if not yields_arrow(dataset):
+    # Records of mixed shapes are stored as JSON, which only Python's rows have decoded.
+    features = dataset.features or {}
+    outermost = features.get((column.wanted or "text").split(".")[0], features)
+    if "Json(" in str(outermost) or not yields_arrow(dataset):
         return _batches(_texts_in(dataset.with_format(None), column), divisible)
     if dataset.features is not None:
         path = column.choose(arrow_leaves(dataset.features.arrow_schema))

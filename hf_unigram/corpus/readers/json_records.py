@@ -12,7 +12,7 @@ import pyarrow.json
 
 from hf_unigram.base import arrow
 from hf_unigram.base.arrow import Batch
-from hf_unigram.base.columns import Column, is_label, record_leaves
+from hf_unigram.base.columns import Column, fold, is_label, record_leaves
 from hf_unigram.base.errors import UnigramError, encode_text
 from hf_unigram.base.memory import Budget
 from hf_unigram.corpus.readers import text
@@ -89,8 +89,9 @@ def _values(chunks: Iterator[bytes], unclosed: bool, limit: Budget) -> Iterator[
 def _unwrapped(value: Any, column: Column) -> list[Any]:
     """The records in {"data": [...]}, unless the text may as well be beside that list."""
     if isinstance(value, dict) and not (column.wanted and Column(column.wanted).look_in([value])):
-        keys = {path[0] for path, is_text in record_leaves(value) if is_text}
-        inner = [value[key] for key in keys if not is_label(key)]
+        paths = [path for path, is_text in record_leaves(value) if is_text]
+        named = [path for path in paths if fold(".".join(path[1:])) == fold(column.wanted or ".")]
+        inner = [value[key] for key in {path[0] for path in named or paths} if not is_label(key)]
         if len(inner) == 1 and isinstance(inner[0], list) and isinstance(inner[0][0], dict):
             return inner[0]
     return [value]
