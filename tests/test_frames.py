@@ -88,6 +88,8 @@ def test_an_unclear_frame_is_refused(model):
             count(frame)
         with pytest.raises(UnigramError, match="pass that column"):
             model.sample_batch(frame)
+    with pytest.raises(UnigramError, match="frames alone"):
+        count(pd.DataFrame({"text": ["a"], "group": ["key"]}).groupby("group"))
     with pytest.raises(UnigramError, match="not text"):
         model.encode_batch(pa.table({"text": [["a", "b"]]}))
 

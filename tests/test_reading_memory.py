@@ -75,7 +75,7 @@ def test_a_long_text_is_cut_alike_from_any_source(tmp_path):
     for source in (tmp_path / "a.py", [text], pa.array([text])):
         counts = count(source)
         assert counts.to_dict() == {"語": 1, "\n    indented語": 299_999, "\n    indented": 1}
-        assert counts.totals.texts == 3
+        assert counts.totals.texts == 5
 
 
 @pytest.mark.parametrize("version", ["1.0", "2.0"])

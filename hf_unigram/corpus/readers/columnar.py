@@ -15,7 +15,7 @@ from hf_unigram.base.columns import Column, arrow_leaves, arrow_texts
 from hf_unigram.base.errors import UnigramError
 from hf_unigram.base.memory import Budget
 from hf_unigram.corpus.readers.in_memory import read_frames
-from hf_unigram.corpus.readers.stored_sizes import largest_ipc_batch, parquet_pages
+from hf_unigram.corpus.readers.stored_sizes import is_ipc_file, largest_ipc_batch, parquet_pages
 from hf_unigram.corpus.readers.text import BLOCK
 
 COUNTS_KEY = b"hf_unigram.word_counts"
@@ -49,7 +49,7 @@ def read_ipc(stream: IO[bytes], is_local: bool, column: Column, budget: Budget) 
 
 
 def _ipc_batches(content: pa.Buffer) -> Iterator[pa.RecordBatch]:
-    if content[:6].to_pybytes() == b"ARROW1":
+    if is_ipc_file(content):
         file = pa.ipc.open_file(content)
         batches = map(file.get_batch, range(file.num_record_batches))
     else:

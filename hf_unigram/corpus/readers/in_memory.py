@@ -15,7 +15,7 @@ _DATASETS = ("Dataset", "IterableDataset")
 
 def read_collection(part: Any, wanted: str | None, divisible: bool = False) -> Iterator[Batch]:
     if is_instance(part, "datasets", "Column") and is_instance(part.source, "datasets", "Dataset"):
-        part, wanted = part.source, _inside(part.column_name, wanted)
+        part, wanted = part.source, _inside(part, wanted)
     column = Column(wanted)
     if is_instance(part, "datasets", *_DATASETS):
         yield from _read_dataset(part, column, divisible)
@@ -49,8 +49,11 @@ def yields_arrow(dataset: Any) -> bool:
     return dataset.features is not None or dataset._ex_iterable.iter_arrow is not None
 
 
-def _inside(name: str, wanted: str | None) -> str:
-    return name if wanted in (None, name) else f"{name}.{wanted}"
+def _inside(column: Any, wanted: str | None) -> str:
+    """The name of a Dataset's column, or of the one that is wanted within its records."""
+    name = str(column.column_name)
+    is_plain = is_instance(column.source.features.get(name), "datasets", "Value")
+    return name if is_plain or wanted in (None, name) else f"{name}.{wanted}"
 
 
 def _read_dataset(dataset: Any, column: Column, divisible: bool) -> Iterator[Batch]:
@@ -82,6 +85,8 @@ def _texts_in(items: Iterable[Any], column: Column) -> Iterator[Any]:
         elif frames.is_frame(item):
             for values in frames.column_parts(item, column):
                 yield from _texts_in_part(values, item, column)
+        elif isinstance(item, tuple) and len(set(map(frames.is_frame, item))) > 1:
+            raise WrongTypeError("these are frames with their names or keys; pass the frames alone")
         elif isinstance(item, Iterable) and not isinstance(item, str | bytes):
             yield from _texts_in(item, column)
         else:

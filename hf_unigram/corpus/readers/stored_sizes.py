@@ -3,8 +3,6 @@
 PyArrow tells these sizes only by allocating them, so they are read from the formats' own headers.
 """
 
-import contextlib
-import re
 import struct
 from collections.abc import Iterator
 from typing import IO, Any
@@ -54,31 +52,45 @@ def _varint(source: IO[bytes]) -> int:
 
 def largest_ipc_batch(content: pa.Buffer) -> int:
     """The bytes of the largest compressed batch, with the dictionaries that stay beside it."""
-    # The file form holds the stream form, after a magic word and its padding.
-    magic = re.match(rb"ARROW1\0*", content[:128].to_pybytes())
     largest = dictionaries = 0
-    with contextlib.suppress(pa.ArrowInvalid, OSError):  # the reader reports damage
-        for message in pa.ipc.MessageReader.open_stream(content[magic.end() if magic else 0 :]):
-            header = _follow(message.metadata, _number(message.metadata, 0, "I"), 2)
-            if message.type == "dictionary":
-                dictionaries += _decompressed_size(message, _follow(message.metadata, header, 1))
-            elif message.type == "record batch":
-                largest = max(largest, _decompressed_size(message, header))
+    for message in _messages(content):
+        header = _follow(message.metadata, _number(message.metadata, 0, "I"), 2)
+        if message.type == "dictionary":
+            dictionaries += _decompressed_size(message, _follow(message.metadata, header, 1))
+        elif message.type == "record batch":
+            largest = max(largest, _decompressed_size(message, header))
     return largest + dictionaries
+
+
+def is_ipc_file(content: pa.Buffer) -> bool:
+    return bool(content[:6].to_pybytes() == b"ARROW1")
+
+
+def _messages(content: pa.Buffer) -> Iterator[pa.ipc.Message]:
+    """The file form ends in a footer, whose fields 2 and 3 list its dictionaries and batches."""
+    if not is_ipc_file(content):
+        yield from pa.ipc.MessageReader.open_stream(content)
+        return
+    pa.ipc.open_file(content)  # refuses a damaged footer
+    footer = content[-10 - _number(content, len(content) - 10, "i") :]
+    for field in (2, 3):
+        for offset, _, _ in _structs(footer, _number(footer, 0, "I"), field, "<qi4xq"):
+            yield pa.ipc.read_message(content[offset:])
 
 
 def _decompressed_size(message: pa.ipc.Message, batch: int) -> int:
     """A RecordBatch's field 3 is its compression. Field 2 lists buffers, each led by its size."""
-    metadata = message.metadata
-    if not _follow(metadata, batch, 3):
+    if not _follow(message.metadata, batch, 3):
         return 0
-    buffers = _follow(metadata, batch, 2)
-    listed = metadata[buffers + 4 :][: 16 * _number(metadata, buffers, "I")]
-    return sum(
-        max(0, _number(message.body, offset, "q"))
-        for offset, length in struct.iter_unpack("<qq", listed)
-        if length
-    )
+    buffers = _structs(message.metadata, batch, 2, "<qq")
+    return sum(max(0, _number(message.body, offset, "q")) for offset, length in buffers if length)
+
+
+def _structs(flatbuffer: pa.Buffer, table: int, field: int, layout: str) -> list[tuple[int, ...]]:
+    """The items of a field that is a vector of structs."""
+    start = _follow(flatbuffer, table, field)
+    size = start and struct.calcsize(layout) * _number(flatbuffer, start, "I")
+    return list(struct.iter_unpack(layout, flatbuffer[start + 4 :][:size]))
 
 
 def _follow(flatbuffer: pa.Buffer, table: int, field: int) -> int:

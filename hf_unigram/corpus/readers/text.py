@@ -15,7 +15,7 @@ from hf_unigram.base.options import ReadOptions
 from hf_unigram.base.ragged import Ragged
 
 BLOCK = 1 << 20
-LONG_TEXT = 2 << 20  # counting takes a longer text in parts, to stay within its memory
+LONG_TEXT = 1 << 20  # counting takes a longer text in parts, to stay within its memory
 _LONGEST_FIRST_LINE = 8 << 20  # with no LF so far into a file, there is taken to be none
 _NOTHING_HELD = (b"", 0)  # a decoder's state between two characters
 _PARAGRAPH_BREAK = re.compile(rb"\n(?:[ \t\r]*\n)+")
@@ -188,7 +188,7 @@ def in_parts(long_text: Iterator[bytes]) -> Iterator[Batch]:
 def in_blocks(batch: Batch) -> Iterator[Batch]:
     """The batch a block or two at a time, with each long text in parts."""
     lengths = batch.texts.lengths
-    if lengths.sum() + len(lengths) <= 3 * BLOCK:
+    if lengths.sum() + len(lengths) <= 3 * BLOCK and lengths.max(initial=0) <= LONG_TEXT:
         yield batch
         return
     for row in np.flatnonzero(lengths > LONG_TEXT):
