@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from hf_unigram.base.atomic import StrPath
 from hf_unigram.base.errors import (
@@ -13,6 +13,7 @@ from hf_unigram.base.errors import (
     check_text_size,
     encode_text,
 )
+from hf_unigram.base.keywords import PipelineKeywords
 from hf_unigram.base.options import DEFAULT_ALPHA, PipelineOptions, ThreadOptions, check_number
 from hf_unigram.base.threads import importing
 from hf_unigram.runtime.bundle import Bundle
@@ -29,13 +30,30 @@ _UNLISTED_SCORE = -100.0  # six of these still beat a byte piece such as <0x41>
 
 
 class UnigramModel(Bundle):
-    """Pieces, their scores, and the pipeline around them. Get one from `train` or `load`."""
+    """A tokenizer: its pieces, their scores, and the pipeline around them.
+
+    Get one from `train` or `load`. `len(model)` is its `vocab_size`.
+
+    Attributes:
+        config: The settings that are saved as `tokenizer_config.json`, such as `eos_token`.
+        id_map: `{old id: new id}` on a result of `trim`, and otherwise None.
+    """
 
     @classmethod
-    def from_pieces(cls, pieces: Mapping[str, float], **options: Any) -> "UnigramModel":
-        """A model with these log scores, as given, and with `train`'s pipeline options.
+    def from_pieces(
+        cls, pieces: Mapping[str, float], **options: Unpack[PipelineKeywords]
+    ) -> "UnigramModel":
+        """Make a tokenizer from your own pieces and scores.
 
-        Special tokens, byte pieces and any missing ASCII characters are added.
+        Args:
+            pieces: `{piece: log score}`. The scores are used as they are.
+
+        Returns:
+            A tokenizer with those pieces, the special tokens and, with byte fallback, the byte
+            pieces and any missing ASCII characters.
+
+        Raises:
+            UnigramError: If a piece is empty or reserved, or a score is not a finite number.
         """
         spec, config = blank_tokenizer(PipelineOptions.parse(options))
         blank = Vocabulary(spec)
@@ -56,23 +74,40 @@ class UnigramModel(Bundle):
 
     @property
     def vocab_size(self) -> int:
-        """Special tokens and byte pieces included."""
+        """The number of pieces, special tokens and byte pieces included."""
         return len(self.vocabulary)
 
     @property
     def pieces(self) -> list[str]:
-        """In id order."""
+        """All pieces, in the order of their ids."""
         return list(self.vocabulary.pieces)
 
     @property
     def scores(self) -> list[float]:
+        """The pieces' log scores, in the order of their ids."""
         return list(self.vocabulary.scores)
 
     def get_vocab(self) -> dict[str, int]:
+        """List the vocabulary.
+
+        Returns:
+            `{piece: id}`.
+        """
         return dict(self.vocabulary.ids)
 
     def encode(self, text: str, *, add_special_tokens: bool = False) -> list[int]:
-        """The ids of the best segmentation, inside the template if `add_special_tokens`."""
+        """Encode one text.
+
+        Args:
+            text: The text.
+            add_special_tokens: Put the ids inside the tokenizer's template.
+
+        Returns:
+            The ids of the best segmentation.
+
+        Raises:
+            UnigramError: If `text` is not one valid string, or is over 128 MiB.
+        """
         ids = self.encoder.encode_one(_utf8(text))
         if add_special_tokens:
             before, after = self.vocabulary.template
@@ -80,24 +115,69 @@ class UnigramModel(Bundle):
         return ids
 
     def tokenize(self, text: str) -> list[str]:
+        """Cut one text into pieces.
+
+        Args:
+            text: The text.
+
+        Returns:
+            The pieces of the best segmentation.
+
+        Raises:
+            UnigramError: If `text` is not one valid string.
+        """
         return self._named(self.encode(text))
 
     def decode(
         self, ids: Iterable[int] | Iterable[str], *, skip_special_tokens: bool = False
     ) -> str:
-        """The text of these ids, or of these pieces."""
+        """Turn tokens back into text.
+
+        Args:
+            ids: Ids, or pieces.
+            skip_special_tokens: Leave out special tokens. User tokens always stay.
+
+        Returns:
+            The text.
+
+        Raises:
+            UnigramError: If an id or a piece is not in the vocabulary.
+        """
         return self.decoder(skip_special_tokens).decode(ids)
 
     def encode_batch(
         self, texts: Any, *, add_special_tokens: bool = False, threads: int | None = None
     ) -> Any:
-        """Lists of ids for strings, or an Arrow list array for Arrow. Null rows stay null."""
+        """Encode many texts, on all cores.
+
+        Args:
+            texts: A collection of strings, or an Arrow array of them, which is the fastest.
+            add_special_tokens: Put each text's ids inside the tokenizer's template.
+            threads: How many to use; by default, one for each core.
+
+        Returns:
+            A list of ids for each text or, for Arrow, an Arrow list array. Null rows stay null.
+
+        Raises:
+            UnigramError: If a row is not valid text.
+        """
         from hf_unigram.runtime.encoding import encode_batch
 
         return encode_batch(self.encoder, texts, self._request(add_special_tokens, threads))
 
     def decode_batch(self, rows: Any, *, skip_special_tokens: bool = False) -> Any:
-        """Strings for lists of ids or pieces, or Arrow strings for an Arrow list array."""
+        """Decode many rows.
+
+        Args:
+            rows: Lists of ids or of pieces, or an Arrow list array of ids.
+            skip_special_tokens: Leave out special tokens. User tokens always stay.
+
+        Returns:
+            A list of strings or, for Arrow, an Arrow array of them.
+
+        Raises:
+            UnigramError: If an id or a piece is not in the vocabulary.
+        """
         decoder = self.decoder(skip_special_tokens)
         is_arrow = hasattr(rows, "null_count") and hasattr(rows, "type")
         return decoder.decode_arrow(rows) if is_arrow else decoder.decode_lists(rows)
@@ -109,9 +189,20 @@ class UnigramModel(Bundle):
         nbest_size: int | None = None,
         seed: int | None = None,
     ) -> list[int]:
-        """The ids of a segmentation drawn with probability proportional to P^alpha.
+        """Encode one text with a random segmentation, for subword regularisation.
 
-        It is drawn from all segmentations, or from the `nbest_size` best.
+        Args:
+            text: The text.
+            alpha: A segmentation is drawn with probability proportional to P^alpha. At 0 all are
+                equally likely, and a large value gives the best one.
+            nbest_size: Draw from only so many of the best segmentations; by default, from all.
+            seed: Makes the draw repeatable.
+
+        Returns:
+            The ids of the segmentation that was drawn.
+
+        Raises:
+            UnigramError: If `text` is not one valid string, or another argument is out of range.
         """
         from hf_unigram.runtime.sampler import Sampler
 
@@ -128,10 +219,25 @@ class UnigramModel(Bundle):
         add_special_tokens: bool = False,
         threads: int | None = None,
     ) -> Any:
-        """`sample` for many texts, shaped like `encode_batch`.
+        """Draw a segmentation for each of many texts.
 
-        A seeded draw depends on the text and its row number, so equal texts get their own draws.
-        When you cut a collection into batches, give each batch's `first_row`.
+        Args:
+            texts: A collection of strings, or an Arrow array of them.
+            alpha: A segmentation is drawn with probability proportional to P^alpha. At 0 all are
+                equally likely, and a large value gives the best one.
+            nbest_size: Draw from only so many of the best segmentations; by default, from all.
+            seed: Makes a draw depend only on the text and its row number, so equal texts get their
+                own draws.
+            first_row: The row number of the first text. Give it if you cut a collection into
+                batches.
+            add_special_tokens: Put each text's ids inside the tokenizer's template.
+            threads: How many to use; by default, one for each core.
+
+        Returns:
+            The ids, in the form that `encode_batch` gives them.
+
+        Raises:
+            UnigramError: If a row is not valid text, or another argument is out of range.
         """
         from hf_unigram.runtime.encoding import encode_batch
         from hf_unigram.runtime.sampler import Sampler
@@ -141,28 +247,95 @@ class UnigramModel(Bundle):
         return encode_batch(self.encoder, texts, request, first_row)
 
     def nbest(self, text: str, n: int) -> list[tuple[list[str], float]]:
-        """Up to `n` segmentations of the whole text with their scores, best first."""
+        """List the best segmentations of a whole text.
+
+        Args:
+            text: The text.
+            n: How many to list, up to 1,024.
+
+        Returns:
+            Up to `n` pairs of pieces and their summed score, the best first.
+
+        Raises:
+            UnigramError: If `text` is not one valid string, or `n` times its length is over 50
+                million.
+        """
         check_number("n", n, 1, MAX_NBEST)
         return [(self._named(ids), score) for ids, score in self._distribution(text).nbest(n)]
 
     def log_prob(self, text: str) -> float:
-        """The log of the summed probability of all segmentations."""
+        """Score a text over all its segmentations.
+
+        Args:
+            text: The text.
+
+        Returns:
+            The log of their summed probability.
+
+        Raises:
+            UnigramError: If `text` is not one valid string.
+        """
         return self._distribution(text).log_prob()
 
     def entropy(self, text: str, alpha: float = 1.0) -> float:
-        """The entropy, in nats, of what `sample` draws at this alpha."""
+        """Measure how much a text's sampled segmentations vary.
+
+        Args:
+            text: The text.
+            alpha: As in `sample`.
+
+        Returns:
+            The entropy, in nats, of the distribution that `sample` draws from.
+
+        Raises:
+            UnigramError: If `text` is not one valid string, or `alpha` is negative.
+        """
         check_number("alpha", alpha, 0, math.inf, whole=False)
         return self._distribution(text).entropy(alpha)
 
     def count_segmentations(self, text: str) -> int:
+        """Count the ways in which a text can be cut into pieces.
+
+        Args:
+            text: The text.
+
+        Returns:
+            The exact number.
+
+        Raises:
+            UnigramError: If `text` is not one valid string, or has over 200,000 characters.
+        """
         return self._distribution(text).count()
 
     def lattice(self, text: str) -> list["Edge"]:
-        """Every piece that matches in the text, with its posterior probability."""
+        """Find every piece that matches in a text.
+
+        Args:
+            text: The text.
+
+        Returns:
+            An `Edge` for each match, with its posterior probability.
+
+        Raises:
+            UnigramError: If `text` is not one valid string.
+        """
         return self._distribution(text).edges()
 
     def save_pretrained(self, folder: StrPath) -> Path:
-        """Write tokenizer.json, tokenizer_config.json and a card. Other files are left alone."""
+        """Write `tokenizer.json`, `tokenizer_config.json` and a model card, for `AutoTokenizer`.
+
+        Files of an earlier tokenizer that would be read with these are renamed to `NAME.old`. Other
+        files are left alone.
+
+        Args:
+            folder: The folder, which is made if it does not exist.
+
+        Returns:
+            The folder's path.
+
+        Raises:
+            UnigramError: If the name is a file's, or the folder cannot be written.
+        """
         from hf_unigram.formats.saving import save_pretrained
 
         return save_pretrained(self, folder)
@@ -176,13 +349,38 @@ class UnigramModel(Bundle):
         token: str | None = None,
         commit_message: str | None = None,
     ) -> str:
-        """Upload what `save_pretrained` writes, and return the commit's URL."""
+        """Upload what `save_pretrained` writes to the Hugging Face Hub, in one commit.
+
+        Args:
+            repo_id: The repository, as in `me/my-tokenizer`. It is made if it does not exist.
+            private: Whether a new repository is private.
+            revision: The branch to commit to.
+            token: Your access token; by default, your usual login.
+            commit_message: The commit's message.
+
+        Returns:
+            The commit's URL.
+
+        Raises:
+            UnigramError: If the Hub refuses, or if `private` is set and the repository is already
+                public.
+        """
         from hf_unigram.formats.hub import push_to_hub
 
         return push_to_hub(self, repo_id, private, revision, token, commit_message)
 
     def to_transformers(self, **settings: Any) -> "UnigramTokenizerFast":
-        """A `PreTrainedTokenizerFast` that can also sample. `settings` go to its constructor."""
+        """Wrap this tokenizer for transformers.
+
+        Args:
+            **settings: Arguments of `PreTrainedTokenizerFast`, such as `model_max_length`.
+
+        Returns:
+            An `UnigramTokenizerFast`, which has the stock interface and can also sample.
+
+        Raises:
+            UnigramError: If `sp_model_kwargs` is among the settings, and is invalid.
+        """
         with importing:
             from hf_unigram.hf.transformers.adapter import UnigramTokenizerFast
 

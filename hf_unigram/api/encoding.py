@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from hf_unigram.api.encoding_job import Job
 from hf_unigram.api.loading import load
 from hf_unigram.base.atomic import StrPath, check_writable, staged_file
 from hf_unigram.base.errors import UnigramError
+from hf_unigram.base.inputs import Files, TokenizerSource
+from hf_unigram.base.keywords import TokenKeywords
 from hf_unigram.base.memory import parse_size
 from hf_unigram.base.options import TokenOptions
 from hf_unigram.corpus.readers import sources
@@ -34,30 +36,28 @@ _TABLES = (*_PARQUET, ".arrow", ".feather", ".ipc")
 
 
 def encode_files(
-    model: Any,
-    files: Any,
-    output: StrPath,
-    *,
-    append_eos: bool = False,
-    split_special_tokens: bool | None = None,
-    shard_size: int | str | None = None,
-    **options: Any,
+    model: TokenizerSource, files: Files | None, output: StrPath, **options: Unpack[TokenKeywords]
 ) -> list[Path]:
-    """Encode a corpus of any size to a file, and return its path, or the paths of its shards.
+    """Encode a corpus of any size into a token file.
+
+    With `shard_size`, the same call carries on from the last whole shard of a run that was killed.
 
     Args:
-        model: A model, or anything that `load` opens.
-        files: Paths, globs, folders or URLs. None if you pass `dataset`.
-        output: NAME.bin (Megatron's indexed dataset, with NAME.idx), .npy, .arrow or .parquet;
-            or .txt or .jsonl, which may be compressed.
-        append_eos: End each text with the EOS token.
-        split_special_tokens: Whether a text that spells a special token is plain text. Until you
-            say, such a text is an error wherever EOS marks a document's end.
-        shard_size: Such as "2GB". The same call then carries on from a killed run's last shard.
-        **options: The other options of `hf-unigram encode`, such as `column` and `keep_columns`.
+        model: A tokenizer, or anything that `load` opens.
+        files: Paths, globs, folders or URLs. Give None if you pass `dataset`.
+        output: The file to write. Its extension chooses the format: `.bin` (Megatron's indexed
+            dataset, with its `.idx`), `.npy`, `.arrow`, `.parquet`, `.txt` or `.jsonl`. The last
+            two may be compressed.
+
+    Returns:
+        The output's path in a list, or the paths of its shards.
+
+    Raises:
+        UnigramError: If the corpus cannot be read, or an option does not suit the format. Where EOS
+            marks a document's end, a text that spells a special token is an error too, until
+            `split_special_tokens` says what is meant.
     """
-    named = {"split_special_tokens": split_special_tokens, "shard_size": shard_size}
-    settings = TokenOptions.parse(options | named | {"append_eos": append_eos})
+    settings = TokenOptions.parse(options)
     path, loaded = Path(output), load(model)
     form = output_format(path, (".txt", *JSON_LINES), (*_ARRAYS, *_TABLES))
     _check_options(settings, form)

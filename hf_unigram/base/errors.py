@@ -16,7 +16,7 @@ MAX_MODEL_BYTES = 256 << 20
 
 
 class UnigramError(ValueError):
-    """Bad input. The message is one line that names the cause and the fix."""
+    """Bad input. It is a `ValueError`, whose message is one line with the cause and the fix."""
 
 
 class MissingFileError(UnigramError, FileNotFoundError):

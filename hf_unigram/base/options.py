@@ -1,4 +1,8 @@
-"""Every option of training and reading: its name, default, help and check, for library and CLI."""
+"""Every option of training and reading: its name, default, help and check, for library and CLI.
+
+After a change, run scripts/reference.py. It writes `keywords.py` and the API reference, whose
+headings are the first lines of these classes' docstrings.
+"""
 
 import codecs
 import contextlib
@@ -29,8 +33,11 @@ DEFAULT_VOCAB_SIZE = 32_000
 DEFAULT_ALPHA = 0.1
 
 
-def option(default: Any, help: str, low: float = -math.inf, high: float = math.inf) -> Any:
-    return field(default=default, metadata={"help": help, "range": (low, high)})
+def option(
+    default: Any, help: str, low: float = -math.inf, high: float = math.inf, *, or_int: bool = False
+) -> Any:
+    """With `or_int`, an option that is text may be given as a whole number too."""
+    return field(default=default, metadata={"help": help, "range": (low, high), "or_int": or_int})
 
 
 def check_number(name: str, value: Any, low: float, high: float, *, whole: bool = True) -> None:
@@ -63,6 +70,8 @@ def _checked(spec: Field[Any], value: Any) -> Any:
     kind = value_type(spec)
     if value is None and spec.default is None:
         return None
+    if spec.metadata["or_int"] and type(value) is int:
+        return str(value)
     if get_origin(kind) is Literal:
         if value not in get_args(kind):
             choices = ", ".join(get_args(kind))
@@ -104,7 +113,9 @@ class Options:
 
 @dataclass(kw_only=True)
 class ThreadOptions(Options):
-    threads: int | None = option(None, "Threads to use; by default, one a core.", 1, 1024)
+    """Threads."""
+
+    threads: int | None = option(None, "Threads to use; by default, one for each core.", 1, 1024)
 
     @property
     def workers(self) -> int:
@@ -113,8 +124,12 @@ class ThreadOptions(Options):
 
 @dataclass(kw_only=True)
 class ReadOptions(Options):
+    """Reading a corpus."""
+
     column: str | None = option(
-        None, "The column or JSON key that holds the text; messages.content is a nested one."
+        None,
+        "The column or JSON key that holds the text; messages.content is a nested one.",
+        or_int=True,
     )
     sample_by: Literal["auto", "line", "paragraph", "document"] = option(
         "auto", "What one text is in a text file; by default a line, or all of a source file."
@@ -127,20 +142,18 @@ class ReadOptions(Options):
     )
     format: Format = option("auto", "The files' format; by default, told by their extensions.")
     no_header: bool = option(False, "CSV and TSV files have no header; columns are 1, 2, 3...")
-    delimiter: str | None = option(None, "What separates their cells, if that is not obvious.")
+    delimiter: str | None = option(None, "What separates a table's cells, if that is not obvious.")
     quoting: Literal["auto", "double", "none"] = option(
-        "auto", "Whether quotes enclose their cells, or are plain text."
+        "auto", "Whether quotes enclose a table's cells, or are plain text."
     )
     dataset: str | None = option(None, "A Hub dataset to stream.")
-    dataset_config: str | None = option(None, "That dataset's configuration.")
+    dataset_config: str | None = option(None, "The configuration of that Hub dataset.")
     split: str = option("train", "The split to read, of a dataset that has several.")
 
     def __post_init__(self) -> None:
         self.include, self.exclude = (
             [globs] if isinstance(globs, str) else globs for globs in (self.include, self.exclude)
         )
-        column: object = self.column
-        self.column = str(column) if type(column) is int else self.column
         super().__post_init__()
         if self.delimiter in ("tab", r"\t"):
             self.delimiter = "\t"
@@ -172,14 +185,16 @@ class ReadOptions(Options):
 
 @dataclass(kw_only=True)
 class ResourceOptions(ThreadOptions):
+    """Memory and clusters."""
+
     max_memory: str | None = option(
-        None, "Memory to stay within; by default 2GB, or less on a small machine or container."
+        None,
+        "Memory to stay within; by default 2GB, or less on a small machine or container.",
+        or_int=True,
     )
     cluster: Any = option(None, "The address of a Dask scheduler whose workers do the counting.")
 
     def __post_init__(self) -> None:
-        if isinstance(self.max_memory, int):
-            self.max_memory = str(self.max_memory)
         super().__post_init__()
         self.budget = Budget.parse(self.max_memory)
 
@@ -191,7 +206,11 @@ class ResourceOptions(ThreadOptions):
 
 @dataclass(kw_only=True)
 class MixOptions(Options):
-    weights: Mapping[str, float] | None = option(None, "A named source's share.")
+    """Mixing sources."""
+
+    weights: Mapping[str, float] | None = option(
+        None, "The share of the mixed text that each named source gets."
+    )
     temperature: float | None = option(
         None, "Give each source a share of size^(1/temperature): higher is more even.", 0.1
     )
@@ -208,7 +227,10 @@ class MixOptions(Options):
 
 @dataclass(kw_only=True)
 class CutOptions(Options):
-    """The rules for pieces that bear on a new tokenizer's pipeline too."""
+    """Boundaries of pieces.
+
+    These rules for pieces bear on a new tokenizer's pipeline too.
+    """
 
     boundaries: Literal["script", "space", "phrase"] | None = option(
         None,
@@ -227,20 +249,26 @@ class CutOptions(Options):
 
 @dataclass(kw_only=True)
 class PipelineOptions(CutOptions):
+    """Pipeline and special tokens."""
+
     pipeline: Literal["lossless", "sentencepiece"] = option(
         "lossless", "Keep text exactly, or normalise it as SentencePiece does."
     )
     normalizer: Steps = option(
-        None, "Such as nfkc or lowercase, or tokenizers' JSON; repeat for more."
+        None, "A normaliser such as nfkc or lowercase, or tokenizers' JSON; repeat for more."
     )
     split_pattern: str | None = option(None, "Cut words by gpt2, llama3, gpt4o or a regex.")
-    pre_tokenizer: Steps = option(None, "Such as bytelevel or whitespace, or tokenizers' JSON.")
+    pre_tokenizer: Steps = option(
+        None, "A pre-tokenizer such as bytelevel or whitespace, or tokenizers' JSON."
+    )
     atoms: str | None = option(None, "Build pieces from whole words, smiles or a regex's matches.")
     prefix_space: bool | None = option(
         None, "Put a space before each text; by default, for sentencepiece, masked and t5."
     )
     byte_fallback: bool | None = option(
-        None, "Spell other characters in bytes; on by default, except with atoms or ByteLevel."
+        None,
+        "Spell a character that is not a piece in bytes; on by default, except with atoms or "
+        "ByteLevel.",
     )
     preset: Literal["plain", "causal", "chat", "t5", "masked", "none"] = option(
         "plain", "The special tokens' roles, ids and templates."
@@ -291,12 +319,15 @@ class PipelineOptions(CutOptions):
 
 @dataclass(kw_only=True)
 class PruneOptions(Options):
+    """Choosing pieces."""
+
     objective: ObjectiveName = option("likelihood", _OBJECTIVE_HELP)
     required_pieces: Strings = option((), "A piece that must be in the vocabulary.")
-    forbidden_pieces: Strings = option((), "A piece that must not be.")
+    forbidden_pieces: Strings = option((), "A piece that must not be in the vocabulary.")
     character_coverage: float | None = option(
         None,
-        "The share of text whose characters are pieces; by default 0.99995, or 1 without bytes.",
+        "The share of the text whose characters become pieces; by default 0.99995, or 1 without "
+        "byte fallback.",
         0.5,
         1,
     )
@@ -313,13 +344,18 @@ class PruneOptions(Options):
 
 @dataclass(kw_only=True)
 class PieceOptions(CutOptions):
+    """Candidate pieces."""
+
     max_piece_length: int | None = option(
         None,
-        "Characters or atoms in a piece; by default 16, or 32 bytes, or 48 for phrases.",
+        "The most characters or atoms in a piece; by default 16, or 48 for phrases, or 32 bytes "
+        "with ByteLevel.",
         1,
         MAX_PIECE_LENGTH,
     )
-    max_phrase_words: int = option(5, "Words in a phrase, not counting punctuation.", 2, 16)
+    max_phrase_words: int = option(
+        5, "The most words in a phrase, not counting punctuation.", 2, 16
+    )
     seed_pieces: Strings = option((), "A candidate piece; if given, no others are sought.")
 
 
@@ -350,6 +386,8 @@ class TrainOptions(ExtendOptions, PipelineOptions):
 
 @dataclass(kw_only=True)
 class CarryOptions(CountOptions, MixOptions):
+    """Fitting new rows."""
+
     fit_steps: int | None = option(
         None, "Steps of fitting a model's new rows; by default, fewer for larger models.", 0
     )
@@ -362,6 +400,8 @@ class EncodeOptions(ThreadOptions, ReadOptions):
 
 @dataclass(kw_only=True)
 class TokenOptions(EncodeOptions):
+    """Writing tokens."""
+
     pieces: bool = option(False, "Write JSON lists of pieces, or a column of them.")
     spaced_pieces: bool = option(
         False, "Write pieces with spaces between them, as spm_encode does."
@@ -370,20 +410,20 @@ class TokenOptions(EncodeOptions):
     alpha: float | None = option(None, "Sample, with probability proportional to P^alpha.")
     nbest_size: int | None = option(None, "Sample from the N best only.")
     seed: int | None = option(None, "Make sampling repeatable.")
-    add_special_tokens: bool = option(False, "Apply the template.")
+    add_special_tokens: bool = option(False, "Put each text's ids inside the tokenizer's template.")
     append_eos: bool = option(False, "End each text with the EOS token.")
     split_special_tokens: bool | None = option(
         None, "Whether a text that spells a special token is plain text, or that token."
     )
     shard_size: str | None = option(
-        None, "Write numbered files of at most this many bytes of ids, as in 2GB, and resume."
+        None,
+        "Write numbered files of at most this many bytes of ids, as in 2GB, and resume.",
+        or_int=True,
     )
     keep_columns: Strings = option((), "A column of the input to copy; repeat for more.")
     cluster: Any = option(None, "The address of a Dask scheduler whose workers do the encoding.")
 
     def __post_init__(self) -> None:
-        if isinstance(self.shard_size, int):
-            self.shard_size = str(self.shard_size)
         super().__post_init__()
         if self.shard_size is not None and parse_size(self.shard_size, "shard_size") < 1000:
             raise UnigramError(f"shard_size must be at least 1KB, not {self.shard_size}")
@@ -399,4 +439,6 @@ class TokenOptions(EncodeOptions):
 
 @dataclass(kw_only=True)
 class CrosscheckOptions(EncodeOptions):
+    """Running the peers."""
+
     time_limit: float = option(600.0, "Seconds after which a peer's training is stopped.", 0.01)

@@ -58,10 +58,15 @@ def check_total(size: float) -> None:
 
 
 class WordCounts:
-    """How often each word occurs. They merge with `+`, and `train` takes them.
+    """How often each word occurs in a corpus. Get one from `count`, and merge two with `+`.
 
     By default a word is a run of whitespace and what follows it. For a pipeline that cannot work
-    word by word, the words are its own. `cut` says which, as `Pipeline.cut` does.
+    word by word, the words are that pipeline's own.
+
+    Attributes:
+        cut: Names the way in which the text was cut, and so the pipelines that the counts can
+            serve.
+        totals: The corpus's numbers of `texts`, `bytes` and `null_rows`.
     """
 
     def __init__(self, budget: int, threads: int, pipeline: Pipeline | None = None) -> None:
@@ -87,6 +92,11 @@ class WordCounts:
         return _rebuilt, (self.cut, self.totals, [part.packed() for part in self.blocks()])
 
     def to_dict(self) -> dict[str, int]:
+        """List the counts.
+
+        Returns:
+            `{word: count}`. Each word holds the whitespace before it.
+        """
         words: Counter[str] = Counter()
         for part in self.tally.parts():
             spelled = split_first_words(part.words)[0].to_bytes()
@@ -161,7 +171,17 @@ class WordCounts:
             yield from map(part.select, part.words.blocks(size))
 
     def save(self, path: StrPath) -> Path:
-        """Write a Parquet file with the columns `word`, `first`, `count` and `repeats`."""
+        """Write a Parquet file with the columns `word`, `first`, `count` and `repeats`.
+
+        Args:
+            path: The file to write. To train from it, pass it as `files`.
+
+        Returns:
+            The path.
+
+        Raises:
+            OSError: If the file cannot be written.
+        """
         from hf_unigram.corpus.counts_file import write_counts
 
         write_counts(asdict(self.totals) | {"cut": self.cut}, self.blocks(8 * BLOCK), path)

@@ -8,12 +8,14 @@ import warnings
 import zlib
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from sentencepiece import SentencePieceProcessor
 
 from hf_unigram.base.errors import UnigramError, UnigramWarning
+from hf_unigram.base.inputs import Data, Files
+from hf_unigram.base.keywords import CrosscheckKeywords
 from hf_unigram.base.options import (
     DEFAULT_VOCAB_SIZE,
     CrosscheckOptions,
@@ -43,12 +45,29 @@ logger = logging.getLogger(__name__)
 
 
 def crosscheck(
-    data: Any = None, *, files: Any = None, vocab_size: int = DEFAULT_VOCAB_SIZE, **options: Any
+    data: Data | None = None,
+    *,
+    files: Files | None = None,
+    vocab_size: int = DEFAULT_VOCAB_SIZE,
+    **options: Unpack[CrosscheckKeywords],
 ) -> Report:
-    """Train all three on the same lines, under the same rules, and compare them on held-out ones.
+    """Train our tokenizer, SentencePiece's and UnigramTrainer's on the same lines, and compare
+    them.
 
-    The report's `id_mismatches` counts texts on which a peer's runtime, running our model,
-    gave other ids than ours.
+    A tenth of the lines are held out for the comparison.
+
+    Args:
+        data: The corpus as texts or a dataset.
+        files: The corpus as paths, globs, folders or URLs.
+        vocab_size: The size of all three vocabularies.
+
+    Returns:
+        A `Report`. Its `id_mismatches` counts the texts on which a peer's runtime, running our
+        tokenizer, gave other ids than ours.
+
+    Raises:
+        UnigramError: If the corpus cannot be read or has too few lines, or if our own training
+            fails. A peer's failure is only noted in the report.
     """
     settings, size = CrosscheckOptions.parse(options), check_vocab_size(vocab_size)
     parts = resolve(data, files, settings)

@@ -3,14 +3,17 @@
 import dataclasses
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
+from hf_unigram.base.atomic import StrPath
 from hf_unigram.base.errors import UnigramError
+from hf_unigram.base.inputs import Data, Files, Sources, TokenizerSource
+from hf_unigram.base.keywords import ReadKeywords
 from hf_unigram.base.options import ReadOptions
 from hf_unigram.base.ragged import Ragged
 from hf_unigram.evaluation.audit import Auditor
@@ -45,24 +48,37 @@ class _Tally:
 
 
 def evaluate(
-    tokenizers: Any,
-    data: Any = None,
+    tokenizers: TokenizerSource | Sequence[TokenizerSource] | Mapping[str, TokenizerSource],
+    data: Data | None = None,
     *,
-    files: Any = None,
-    sources: Mapping[str, Any] | None = None,
-    fit: Any = None,
-    morphemes: Any = None,
+    files: Files | None = None,
+    sources: Sources | None = None,
+    fit: Data | None = None,
+    morphemes: StrPath | None = None,
     audit: bool = True,
-    **options: Any,
+    **options: Unpack[ReadKeywords],
 ) -> Report:
-    """Measure one tokenizer, a list of them or `{name: tokenizer}`, on held-out text.
+    """Measure tokenizers side by side on held-out text, and audit their vocabularies.
 
-    A tokenizer is a model, a path, a Hub id or a live tokenizer, Unigram or not. Each file or
-    named source is also reported on its own. The n-gram models are fitted on the first 12 MB of
-    `fit` (files or data); without it, each half of the text is scored by the other.
+    Args:
+        tokenizers: One tokenizer, a list of them, or `{name: tokenizer}`. Each is a model, a path,
+            a Hub id or a tokenizer object, and need not be Unigram.
+        data: The held-out text, as texts or a dataset.
+        files: The held-out text, as paths, globs, folders or URLs. Each is also reported on its
+            own.
+        sources: The held-out text as `{name: files or data}`. Each is also reported on its own.
+        fit: The training text, as a path or data. The n-gram models are fitted on its first 12 MB,
+            and the audit counts pieces on its first 100 MB. Without it, the held-out text serves
+            for both.
+        morphemes: A file of words and their morphemes, with lines such as `lowest<TAB>low est`.
+        audit: Whether to audit the vocabularies.
 
-    The audit counts pieces on the first 100 MB of `fit` or, without it, on the held-out text.
-    `audit=False` saves its time.
+    Returns:
+        A `Report`.
+
+    Raises:
+        UnigramError: If a tokenizer or the text cannot be read, or if the text is empty or over 1
+            GB.
     """
     settings = ReadOptions.parse(options)
     groups = groups_of(data, files, sources, settings)

@@ -48,15 +48,27 @@ METRICS = {
 
 @dataclass(frozen=True)
 class Audit:
-    """What is wrong with one vocabulary. A dict gives each piece's or character's uses."""
+    """What is wrong with one vocabulary. Where an attribute is a dict, its values are numbers of
+    uses.
+
+    Attributes:
+        unused: Pieces that never occur.
+        rare: Pieces that occur, but fewer than ten times.
+        one_document: Pieces that occur more than once, all in one document.
+        never_chosen: Pieces whose own text is cut into other pieces. It is None if the kind of
+            tokenizer hides this.
+        unknown_characters: Characters that become the unknown token.
+        byte_characters: Characters that are spelled in bytes.
+        round_trip_failures: Excerpts of texts that decoding changes, before and after.
+    """
 
     unused: list[str]
     rare: dict[str, int]
-    one_document: dict[str, int]  # used more than once, but in no second document
-    never_chosen: list[str] | None  # None where the kind of tokenizer hides it
+    one_document: dict[str, int]
+    never_chosen: list[str] | None
     unknown_characters: dict[str, int]
     byte_characters: dict[str, int]
-    round_trip_failures: list[tuple[str, str]]  # some excerpts, before and after
+    round_trip_failures: list[tuple[str, str]]
 
 
 FINDINGS = {
@@ -77,18 +89,27 @@ class Cell:
 
 @dataclass
 class Report:
-    """Each field is keyed by tokenizer. `groups` is empty if the text came from one source."""
+    """What `evaluate` and `crosscheck` return. Its dicts are keyed by the tokenizers' names.
+
+    Attributes:
+        overall: The metrics on all the text, such as `bytes_a_token`.
+        groups: The same for each source. They are empty if the text came from one source.
+        samples: A few texts, each as the stretches that its tokens cover and its number of tokens.
+        notes: Remarks, such as that a peer did not finish training.
+        audits: Each vocabulary's `Audit`.
+        audited_on: A sentence that says on which text the pieces were counted.
+    """
 
     overall: dict[str, Metrics] = field(default_factory=dict)
     groups: dict[str, dict[str, Metrics]] = field(default_factory=dict)
-    # A sample is its stretches of text and its number of tokens, which bytes make the larger.
     samples: dict[str, list[tuple[list[str], int]]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     audits: dict[str, Audit] = field(default_factory=dict)
-    audited_on: str = ""  # a sentence on which text was counted
+    audited_on: str = ""
 
     @property
     def id_mismatches(self) -> int:
+        """After `crosscheck`, the number of texts to which a peer's runtime gave other ids."""
         return int(sum(metrics.get("id_mismatches", 0) for metrics in self.overall.values()))
 
     def rows(self) -> list[tuple[Metric, list[Cell]]]:
@@ -117,6 +138,11 @@ class Report:
         ]
 
     def to_json(self) -> str:
+        """Give the report as JSON.
+
+        Returns:
+            The text of the metrics, notes and audits.
+        """
         return json.dumps(
             {
                 "overall": self.overall,
@@ -129,7 +155,11 @@ class Report:
         )
 
     def to_html(self) -> str:
-        """One page that loads nothing and runs no script."""
+        """Give the report as a web page.
+
+        Returns:
+            One page, which loads nothing and runs no script.
+        """
         import jinja2
 
         source = Path(__file__).with_name("report.html").read_text("utf-8")
@@ -137,11 +167,27 @@ class Report:
         return page.render(report=self, findings=FINDINGS, printable=printable)
 
     def save_html(self, path: StrPath) -> None:
+        """Write the page of `to_html`.
+
+        Args:
+            path: The file to write.
+
+        Raises:
+            OSError: If the file cannot be written.
+        """
         with staged_file(path) as staged:
             staged.write_text(self.to_html(), "utf-8", "replace")
 
     def add_to_card(self, model: Any, name: str | None = None) -> None:
-        """Have the model's card show a tokenizer's metrics; by default the first one's."""
+        """Show a tokenizer's metrics in a model's card, from the next time that it is saved.
+
+        Args:
+            model: The `UnigramModel` whose card gets them.
+            name: The tokenizer's name in this report; by default, the first one's.
+
+        Raises:
+            KeyError: If the report has no tokenizer of that name.
+        """
         model.record["metrics"] = self.overall[name or next(iter(self.overall))]
 
 

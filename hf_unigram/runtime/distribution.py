@@ -17,7 +17,14 @@ from hf_unigram.runtime.encoder import Encoder
 
 @dataclass(frozen=True)
 class Edge:
-    """One piece at one place in the normalised text, and the chance that a segmentation has it."""
+    """One piece at one place in a text's lattice.
+
+    Attributes:
+        start: Where it starts in the normalised text.
+        end: Where it ends.
+        piece: The piece.
+        posterior: The probability that a segmentation has it there.
+    """
 
     start: int
     end: int

@@ -12,7 +12,7 @@ import pyarrow as pa
 from hf_unigram.base import arrow
 from hf_unigram.base.errors import UnigramError
 from hf_unigram.base.jit import Array
-from hf_unigram.base.options import ThreadOptions, check_number
+from hf_unigram.base.options import Strings, ThreadOptions, check_number, option
 from hf_unigram.base.version import __version__
 from hf_unigram.formats.loading import load
 from hf_unigram.hf.datasets import columns
@@ -34,39 +34,40 @@ from hf_unigram.runtime.spelled_tokens import for_choice
 
 @dataclass
 class BatchTokenizer:
-    """For `datasets.map(batched=True)`, `with_transform` or Spark.
-
-    It takes an Arrow table or record batch, a pandas frame or a dict of columns, and returns the
-    same kind. A null text gets null ids.
+    """The picklable function behind `tokenize_dataset`, for your own `map`, or for Spark.
 
     A column of conversations goes through the chat template, with the column `tools` if there is
-    one, and gets `assistant_masks` too.
+    one.
 
-    With `split_special_tokens`, text that spells a special token is plain text. By default that is
-    so in messages, and otherwise as the tokenizer is set.
+    Args:
+        model: A tokenizer, or anything that `load` opens.
+        column: The column that holds the texts or the conversations.
 
-    `max_length` truncates, special tokens included. With `return_overflowing_tokens` the rest
-    goes into further rows that overlap by `stride` ids and repeat the other columns.
-
-    `alpha` turns sampling on. With a `seed`, a draw depends on the text and on its row number,
-    if those are passed too.
+    Raises:
+        UnigramError: If the tokenizer cannot be opened, or an option is invalid.
     """
 
     model: Any
     column: str = "text"
     _: KW_ONLY
-    add_special_tokens: bool = True
-    max_length: int | None = None
-    return_overflowing_tokens: bool = False
-    stride: int = 0
-    return_attention_mask: bool = False
-    return_assistant_masks: bool = True
-    split_special_tokens: bool | None = None
-    alpha: float | None = None
-    nbest_size: int | None = None
-    seed: int | None = None
-    remove_columns: Sequence[str] = ()
-    threads: int | None = None
+    add_special_tokens: bool = option(True, "Put each text's ids inside the tokenizer's template.")
+    max_length: int | None = option(None, "Truncate to so many ids, special tokens included.")
+    return_overflowing_tokens: bool = option(
+        False, "Put what is truncated into further rows, which repeat the other columns."
+    )
+    stride: int = option(0, "The number of ids by which those further rows overlap.")
+    return_attention_mask: bool = option(False, "Add the column attention_mask.")
+    return_assistant_masks: bool = option(True, "For conversations, add assistant_masks.")
+    split_special_tokens: bool | None = option(
+        None,
+        "Whether a text that spells a special token is plain text. By default it is in messages, "
+        "and elsewhere as the tokenizer is set.",
+    )
+    alpha: float | None = option(None, "Sample, with probability proportional to P^alpha.")
+    nbest_size: int | None = option(None, "Sample from the N best only.")
+    seed: int | None = option(None, "Make a draw depend only on the text and its row number.")
+    remove_columns: Strings = option((), "A column to leave out of the result.")
+    threads: int | None = option(None, "Threads to use; by default, one for each core.")
 
     def __post_init__(self) -> None:
         sampling = getattr(self.model, "sp_model_kwargs", None)
@@ -106,6 +107,19 @@ class BatchTokenizer:
         return {IDS, "attention_mask", ASSISTANT_MASKS, DRAWS, *self.remove_columns}
 
     def __call__(self, batch: Any, row_numbers: Sequence[int] | None = None) -> Any:
+        """Tokenize one batch of rows.
+
+        Args:
+            batch: An Arrow table or record batch, a pandas frame, or a dict of columns.
+            row_numbers: The rows' places in the dataset, so that equal texts get their own seeded
+                draws.
+
+        Returns:
+            The same kind of batch, with `input_ids` added. A null text gets null ids.
+
+        Raises:
+            UnigramError: If the column is missing, or a row is neither text nor a conversation.
+        """
         if arrow.is_instance(batch, "pandas", "DataFrame"):
             return self(pa.Table.from_pandas(batch, preserve_index=False), row_numbers).to_pandas()
         return self.add_ids(batch, batch, row_numbers)

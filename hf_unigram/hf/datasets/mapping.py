@@ -4,12 +4,14 @@ import dataclasses
 import hashlib
 import os
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Unpack
 
 import datasets
 import pyarrow as pa
 
 from hf_unigram.base.errors import UnigramError, WrongTypeError
+from hf_unigram.base.inputs import TokenizerSource
+from hf_unigram.base.keywords import BatchKeywords
 from hf_unigram.base.options import check_names, check_number
 from hf_unigram.base.threads import available_cores
 from hf_unigram.base.version import __version__
@@ -28,7 +30,7 @@ _IDS, _MASK = datasets.List(datasets.Value("int32")), datasets.List(datasets.Val
 
 def tokenize_dataset(
     dataset: Any,
-    model: Any,
+    model: TokenizerSource,
     column: str = "text",
     *,
     block_size: int | None = None,
@@ -37,19 +39,32 @@ def tokenize_dataset(
     each_epoch: bool = False,
     num_proc: int | None = None,
     batch_size: int | None = None,
-    **options: Any,
+    **options: Unpack[BatchKeywords],
 ) -> Any:
-    """Add `input_ids` to a Dataset, an IterableDataset or a dict of either.
+    """Add `input_ids` to a dataset, or pack it into blocks of ids.
 
-    `column` holds texts or conversations, and `options` are those of `BatchTokenizer`.
+    Args:
+        dataset: A `Dataset`, an `IterableDataset`, or a dict of either.
+        model: A tokenizer, or anything that `load` opens.
+        column: The column that holds the texts or the conversations.
+        block_size: Join all rows, each ending in the EOS token, and cut them into blocks of so many
+            ids. Only the last, short block is dropped.
+        whole_documents: When packing, cut a row only if it is longer than a block. Blocks may then
+            be short.
+        return_position_ids: When packing, add the `position_ids`, `labels` and `seq_lengths` of
+            padding-free training.
+        each_epoch: With `alpha`, sample a row anew whenever it is read; `input_ids` then takes the
+            text's place. A seeded stream draws anew after each `set_epoch`.
+        num_proc: The number of processes. It never changes the result.
+        batch_size: The number of rows to encode at once. It never changes the result.
 
-    `block_size` joins all rows, each ending in the EOS token, and cuts them into blocks; only the
-    last, short block is dropped. With `whole_documents` a row is cut only if it is longer than a
-    block, and blocks may be short. `return_position_ids` adds the `position_ids`, `labels` and
-    `seq_lengths` of padding-free training.
+    Returns:
+        A dataset of the same kind.
 
-    With `each_epoch`, a Dataset's rows are sampled anew whenever they are read, and `input_ids`
-    takes the text's place. A seeded stream then draws anew after each `set_epoch`.
+    Raises:
+        UnigramError: If the column is missing or holds no text, or an option is invalid. When
+            packing, a text that spells a special token is an error too, until
+            `split_special_tokens` says what is meant.
     """
     sizes = {"block_size": block_size, "num_proc": num_proc, "batch_size": batch_size}
     for name, value in sizes.items():

@@ -6,11 +6,12 @@ import json
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 from transformers import BatchEncoding, PreTrainedTokenizerFast
 
 from hf_unigram.base.errors import UnigramError
+from hf_unigram.base.keywords import TrainKeywords
 from hf_unigram.base.options import DEFAULT_ALPHA, TrainOptions, check_vocab_size
 from hf_unigram.corpus.mixing import Corpus
 from hf_unigram.formats.folder import RECORD_KEY, config_text
@@ -33,6 +34,11 @@ _SHAPING = (
 
 
 class UnigramTokenizerFast(PreTrainedTokenizerFast):
+    """A `PreTrainedTokenizerFast` that can also sample, and is quicker on batches.
+
+    Get one from `UnigramModel.to_transformers` or `from_pretrained`. It saves as a stock tokenizer.
+    """
+
     _tokenizer: Any
 
     def __init__(
@@ -64,15 +70,31 @@ class UnigramTokenizerFast(PreTrainedTokenizerFast):
     def enable_sampling(
         self, alpha: float = DEFAULT_ALPHA, nbest_size: int | None = None, seed: int | None = None
     ) -> Self:
-        """Draw each text's segmentation, as `UnigramModel.sample` does. This is never saved.
+        """Draw each text's segmentation from now on, as `UnigramModel.sample` does.
 
-        With a seed, an example always gets the same draw. Pass `row_numbers` to a call to tell
-        repeated examples apart, and set another seed for another epoch.
+        This setting is never saved.
+
+        Args:
+            alpha: A segmentation is drawn with probability proportional to P^alpha.
+            nbest_size: Draw from only so many of the best segmentations.
+            seed: Makes an example always get the same draw. Pass `row_numbers` to a call to tell
+                repeated examples apart, and set another seed for another epoch.
+
+        Returns:
+            This tokenizer.
+
+        Raises:
+            UnigramError: If an argument is out of range.
         """
         self._sampling = Sampling(Sampler(alpha, nbest_size, seed))
         return self
 
     def disable_sampling(self) -> Self:
+        """Go back to the best segmentation.
+
+        Returns:
+            This tokenizer.
+        """
         self._sampling = None
         return self
 
@@ -103,14 +125,29 @@ class UnigramTokenizerFast(PreTrainedTokenizerFast):
         length: int | None = None,
         new_special_tokens: Iterable[Any] | None = None,
         special_tokens_map: Mapping[str, str] | None = None,
-        **options: Any,
+        **options: Unpack[TrainKeywords],
     ) -> Self:
-        """A new vocabulary in this tokenizer's pipeline and layout. `options` are `train`'s."""
+        """Train a new vocabulary with this tokenizer's pipeline and special tokens.
+
+        Args:
+            text_iterator: Texts, or batches of texts.
+            vocab_size: The size of the new vocabulary.
+            length: Not used. The stock method takes it for its progress bar.
+            new_special_tokens: Special tokens to add.
+            special_tokens_map: `{old spelling: new spelling}` for special tokens to rename.
+
+        Returns:
+            A new tokenizer of this class.
+
+        Raises:
+            UnigramError: As in `train` with `like`.
+        """
         from hf_unigram.training.trainer import train
 
         like = load(self).renamed(special_tokens_map or {})
         tokens = list(map(str, new_special_tokens or ()))
-        settings = TrainOptions.parse(options | {"special_tokens": tokens})
+        settings = TrainOptions.parse(options)
+        settings = dataclasses.replace(settings, special_tokens=[*settings.special_tokens, *tokens])
         (model,) = train(Corpus(text_iterator), [check_vocab_size(vocab_size)], like, settings)
         return self.from_model(model)
 

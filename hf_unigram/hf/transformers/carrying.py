@@ -2,10 +2,12 @@
 
 import importlib.util
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from hf_unigram.base.atomic import StrPath, check_writable, write_files
 from hf_unigram.base.errors import UnigramError
+from hf_unigram.base.inputs import Data, Files, Sources, TokenizerSource
+from hf_unigram.base.keywords import CarryKeywords
 from hf_unigram.base.options import CarryOptions
 from hf_unigram.corpus.excerpt import excerpt
 from hf_unigram.corpus.mixing import Corpus
@@ -20,26 +22,36 @@ if TYPE_CHECKING:
 
 def carry_model(
     model: Any,
-    old_tokenizer: Any,
-    new_tokenizer: Any,
-    data: Any = None,
+    old_tokenizer: TokenizerSource,
+    new_tokenizer: TokenizerSource,
+    data: Data | None = None,
     *,
-    files: Any = None,
-    sources: Any = None,
+    files: Files | None = None,
+    sources: Sources | None = None,
     output: StrPath | None = None,
-    **options: Any,
+    **options: Unpack[CarryKeywords],
 ) -> Any:
-    """A copy of a transformers model that reads `new_tokenizer`'s ids.
+    """Make a copy of a transformers model that reads another tokenizer's ids.
 
     A piece that both tokenizers have keeps its rows. A new one starts from its old pieces' rows,
     and is fitted to the corpus if there is one.
 
     Args:
-        model: a loaded model, a folder or a Hub id.
-        data, files, sources: the corpus, as in `train`.
-        output: a folder to save the model and the new tokenizer in, with the settings of
-            sentence-transformers and of processors. The result is checked before it is kept.
-        **options: `fit_steps`, and the options for reading and mixing a corpus.
+        model: A loaded transformers model, a folder or a Hub id.
+        old_tokenizer: The tokenizer that the model was trained with, or anything that `load` opens.
+        new_tokenizer: The tokenizer to move to, such as a result of `trim` or `extend`.
+        data: The corpus as texts or a dataset, as in `train`.
+        files: The corpus as paths, globs, folders or URLs.
+        sources: The corpus as named parts to mix, as in `train`.
+        output: A folder to save the model and the new tokenizer in, with the settings of
+            sentence-transformers and of processors.
+
+    Returns:
+        The new transformers model.
+
+    Raises:
+        UnigramError: If PyTorch is missing, if `output` is the source's own folder, or if the copy
+            does not behave as the original does. Nothing is saved then.
     """
     settings, change = CarryOptions.parse(options), Change(load(old_tokenizer), load(new_tokenizer))
     if output is not None:
