@@ -23,6 +23,8 @@ GROUPS = [
     ),
     BatchTokenizer,
 ]
+FIRST = ["train", "load", "UnigramModel"]
+RESULTS = [Report, Audit, Edge]
 # These classes have other methods too, which are for the package's own use.
 METHODS = {
     "BatchTokenizer": ["__call__"],
@@ -32,12 +34,12 @@ METHODS = {
     ],
     "WordCounts": ["to_dict", "save"],
 }
-KEYWORDS_HEAD = '''"""The options' names and types, as editors and type checkers need them for `**options`.
+KEYWORDS_HEAD = '''"""The options' names and types, for editors and type checkers.
 
 scripts/reference.py writes this file. To change an option, edit its dataclass and run that.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Literal, TypedDict
 '''
 REFERENCE_HEAD = """# API reference
@@ -66,7 +68,7 @@ def accepted_type(spec: dataclasses.Field[Any]) -> str:
     if kind in (Any, options.Steps):
         return "object"
     if kind == options.Strings:
-        return "Iterable[str]"
+        return "Sequence[str]"
     name = kind.__name__ if get_origin(kind) is None else re.sub(r"\w+\.", "", str(kind))
     others = " | int" * spec.metadata["or_int"] + " | None" * (spec.default is None)
     return name.replace("'", '"') + others
@@ -77,7 +79,7 @@ def keywords_module() -> str:
     for group in GROUPS:
         bases = [keywords_name(base) for base in group.__bases__ if base in GROUPS]
         body = "".join(
-            f"{spec.name}: {accepted_type(spec)}\n{wrapped(spec.metadata['help'])}\n"
+            f"{spec.name}: {accepted_type(spec)}\n{wrapped(help_of(spec))}\n"
             for spec in own_options(group)
         )
         head = f"class {keywords_name(group)}({', '.join(bases) or 'TypedDict'}, total=False):\n"
@@ -85,14 +87,22 @@ def keywords_module() -> str:
     return "\n\n".join(parts)
 
 
+def help_of(spec: dataclasses.Field[Any]) -> str:
+    """Where the command line repeats a flag, the library takes a list."""
+    text = spec.metadata["help"].replace("; repeat for more", "")
+    return text + " Give a list." * (spec.type == options.Strings)
+
+
 def wrapped(help: str) -> str:
     return textwrap.fill(f'"""{help}"""', 96)
 
 
 def public_objects() -> Iterator[tuple[str, Any]]:
-    """Functions first, and then each class with its methods."""
-    exported = [getattr(hf_unigram, name) for name in hf_unigram.__all__]
-    for item in [*sorted(exported, key=inspect.isclass), Report, Audit, Edge]:
+    """Each public name, and after a class its methods."""
+    others = sorted(
+        set(hf_unigram.__all__) - set(FIRST), key=lambda name: (name[0].isupper(), name)
+    )
+    for item in [*(getattr(hf_unigram, name) for name in [*FIRST, *others]), *RESULTS]:
         yield item.__name__, item
         if inspect.isclass(item):
             every = [n for n in vars(item) if n[0] != "_" and callable_member(item, n)]
@@ -158,11 +168,9 @@ def option_links(group: type) -> Iterator[str]:
 
 def option_row(spec: dataclasses.Field[Any]) -> str:
     kind, (low, high) = options.value_type(spec), spec.metadata["range"]
-    meaning = spec.metadata["help"].replace("; repeat for more", "")
+    meaning = help_of(spec)
     if get_origin(kind) is Literal:
         meaning += f" One of {', '.join(f'`{choice}`' for choice in get_args(kind))}."
-    elif kind == options.Strings:
-        meaning += " Give a list."
     elif high < float("inf"):
         meaning += f" From {low:,} to {high:,}."
     return f"| `{spec.name}` | `{spec.default!r}` | {meaning} |"

@@ -1,6 +1,5 @@
 """Opening a tokenizer."""
 
-
 from hf_unigram.base.inputs import TokenizerSource
 from hf_unigram.formats import loading
 from hf_unigram.model import UnigramModel

@@ -1,9 +1,9 @@
-"""The options' names and types, as editors and type checkers need them for `**options`.
+"""The options' names and types, for editors and type checkers.
 
 scripts/reference.py writes this file. To change an option, edit its dataclass and run that.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Literal, TypedDict
 
 
@@ -17,10 +17,10 @@ class ReadKeywords(TypedDict, total=False):
     """The column or JSON key that holds the text; messages.content is a nested one."""
     sample_by: Literal["auto", "line", "paragraph", "document"]
     """What one text is in a text file; by default a line, or all of a source file."""
-    include: Iterable[str]
-    """Read only the files that match this glob; repeat for more."""
-    exclude: Iterable[str]
-    """Leave out the files and folders that match this glob."""
+    include: Sequence[str]
+    """Read only the files that match this glob. Give a list."""
+    exclude: Sequence[str]
+    """Leave out the files and folders that match this glob. Give a list."""
     encoding: str
     """The files' character encoding."""
     encoding_errors: str
@@ -67,7 +67,7 @@ class PipelineKeywords(CutKeywords, total=False):
     pipeline: Literal["lossless", "sentencepiece"]
     """Keep text exactly, or normalise it as SentencePiece does."""
     normalizer: object
-    """A normaliser such as nfkc or lowercase, or tokenizers' JSON; repeat for more."""
+    """A normaliser such as nfkc or lowercase, or tokenizers' JSON."""
     split_pattern: str | None
     """Cut words by gpt2, llama3, gpt4o or a regex."""
     pre_tokenizer: object
@@ -81,10 +81,10 @@ class PipelineKeywords(CutKeywords, total=False):
     ByteLevel."""
     preset: Literal["plain", "causal", "chat", "t5", "masked", "none"]
     """The special tokens' roles, ids and templates."""
-    special_tokens: Iterable[str]
-    """A further special token; repeat for more."""
-    user_tokens: Iterable[str]
-    """A token that always matches, and that decoding never skips."""
+    special_tokens: Sequence[str]
+    """A further special token. Give a list."""
+    user_tokens: Sequence[str]
+    """A token that always matches, and that decoding never skips. Give a list."""
     unk_token: str | None
     """The token for unknown text."""
     bos_token: str | None
@@ -104,10 +104,10 @@ class PipelineKeywords(CutKeywords, total=False):
 class PruneKeywords(TypedDict, total=False):
     objective: Literal["likelihood", "compression"]
     """Fit the text best, or use the fewest tokens."""
-    required_pieces: Iterable[str]
-    """A piece that must be in the vocabulary."""
-    forbidden_pieces: Iterable[str]
-    """A piece that must not be in the vocabulary."""
+    required_pieces: Sequence[str]
+    """A piece that must be in the vocabulary. Give a list."""
+    forbidden_pieces: Sequence[str]
+    """A piece that must not be in the vocabulary. Give a list."""
     character_coverage: float | None
     """The share of the text whose characters become pieces; by default 0.99995, or 1 without byte
     fallback."""
@@ -123,8 +123,8 @@ class PieceKeywords(CutKeywords, total=False):
     ByteLevel."""
     max_phrase_words: int
     """The most words in a phrase, not counting punctuation."""
-    seed_pieces: Iterable[str]
-    """A candidate piece; if given, no others are sought."""
+    seed_pieces: Sequence[str]
+    """A candidate piece; if given, no others are sought. Give a list."""
 
 
 class CountKeywords(ResourceKeywords, ReadKeywords, total=False):
@@ -177,8 +177,8 @@ class TokenKeywords(EncodeKeywords, total=False):
     """Whether a text that spells a special token is plain text, or that token."""
     shard_size: str | int | None
     """Write numbered files of at most this many bytes of ids, as in 2GB, and resume."""
-    keep_columns: Iterable[str]
-    """A column of the input to copy; repeat for more."""
+    keep_columns: Sequence[str]
+    """A column of the input to copy. Give a list."""
     cluster: object
     """The address of a Dask scheduler whose workers do the encoding."""
 
@@ -210,7 +210,7 @@ class BatchKeywords(TypedDict, total=False):
     """Sample from the N best only."""
     seed: int | None
     """Make a draw depend only on the text and its row number."""
-    remove_columns: Iterable[str]
-    """A column to leave out of the result."""
+    remove_columns: Sequence[str]
+    """A column to leave out of the result. Give a list."""
     threads: int | None
     """Threads to use; by default, one for each core."""

@@ -17,7 +17,12 @@ if TYPE_CHECKING:
     from hf_unigram.model import UnigramModel
 
 # Held-out files are read as the training files are, but for the options that choose those.
-_UNFILTERED = {"include": (), "exclude": (), "dataset": None, "dataset_config": None}
+_UNFILTERED: dict[str, Any] = {
+    "include": (),
+    "exclude": (),
+    "dataset": None,
+    "dataset_config": None,
+}
 
 
 def checked(items: tuple[str, ...], options: dict[str, Any]) -> dict[str, "Locations"]:

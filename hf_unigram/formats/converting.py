@@ -1,21 +1,31 @@
 """`convert`: a tokenizer in the format that the destination's name asks for."""
 
 from pathlib import Path
-from typing import Any
 
 from hf_unigram.base.atomic import StrPath, staged_file
 from hf_unigram.base.errors import UnigramError
 from hf_unigram.base.extensions import named_format
+from hf_unigram.base.inputs import TokenizerSource
 from hf_unigram.formats.loading import load
 from hf_unigram.formats.piece_lists import tokens_text, vocab_text
 from hf_unigram.formats.saving import save_pretrained
 
 
-def convert(source: Any, destination: StrPath) -> Path:
-    """Write anything that `load` opens in another format.
+def convert(source: TokenizerSource, destination: StrPath) -> Path:
+    """Write a tokenizer in another format.
 
-    NAME.model and NAME.vocab are SentencePiece's files, and NAME.txt is the tokens.txt of icefall
-    and sherpa. A name with no such extension is a folder.
+    Args:
+        source: A tokenizer, or anything that `load` opens.
+        destination: Its name chooses the format. `NAME.model` and `NAME.vocab` are SentencePiece's
+            files, and `NAME.txt` is the `tokens.txt` of icefall and sherpa. A name with no such
+            extension is a folder.
+
+    Returns:
+        The path that was written.
+
+    Raises:
+        UnigramError: If that format cannot give this tokenizer's ids, or the extension names a
+            format that we do not write.
     """
     target, model = Path(destination), load(source)
     match named_format(target):
