@@ -17,6 +17,7 @@ from hf_unigram.base.keywords import PipelineKeywords
 from hf_unigram.base.options import DEFAULT_ALPHA, PipelineOptions, ThreadOptions, check_number
 from hf_unigram.base.threads import importing
 from hf_unigram.runtime.bundle import Bundle
+from hf_unigram.runtime.validation import check_entries
 from hf_unigram.text.presets import LOOKS_LIKE_BYTE, blank_tokenizer
 from hf_unigram.text.vocabulary import Vocabulary
 
@@ -65,6 +66,8 @@ class UnigramModel(Bundle):
                 raise UnigramError(f"{piece!r} is reserved for special and byte pieces; remove it")
             check_number(f"the score of {piece!r}", score, -math.inf, math.inf, whole=False)
         learned = {piece: float(score) for piece, score in pieces.items()}
+        if learned:
+            check_entries(list(learned.items()), "this vocabulary")
         for character in blank.basic_characters():
             learned.setdefault(character, _UNLISTED_SCORE)
         return cls(blank.refilled(learned), config)

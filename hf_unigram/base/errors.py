@@ -8,10 +8,14 @@ from hf_unigram.base.redaction import redact
 
 MAX_PIECE_LENGTH = 64
 MAX_VOCAB_SIZE = 2_000_000
+MAX_LOADED_PIECE_LENGTH = 4_096  # in any tokenizer; MAX_PIECE_LENGTH is for those that we train
+MAX_ADDED_TOKENS = 900_000  # each is a symbol of its own, above Unicode's and within four bytes
+MAX_SCORE = 1e12
 MAX_NBEST = 1_024
 MAX_NBEST_CELLS = 50_000_000  # n times the text's characters
 MAX_COUNTED_CHARACTERS = 200_000  # the number of segmentations has digits in proportion
 MAX_TEXT_BYTES = 128 << 20
+MAX_TOTAL_BYTES = 1 << 62  # of all text counted
 MAX_MODEL_BYTES = 256 << 20
 
 
@@ -40,12 +44,22 @@ def first_line(error: BaseException, url: str = "") -> str:
     return next(iter(redact(str(error), url).strip().splitlines()), type(error).__name__)[:200]
 
 
+def is_panic(error: BaseException) -> bool:
+    """Each Rust library makes a class of its own for these, and exports none."""
+    return type(error).__name__ == "PanicException"
+
+
 def raise_alone(error: Exception) -> NoReturn:
     """`raise ... from None` hides the error being handled, but keeps it, with any secret in it."""
     try:
         raise error from None
     finally:
         error.__context__ = None
+
+
+def check_total(size: float) -> None:
+    if size > MAX_TOTAL_BYTES:
+        raise UnigramError("the counts add up to more than 2^62 bytes of text; scale them down")
 
 
 def check_text_size(size: int, where: str) -> None:

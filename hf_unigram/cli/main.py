@@ -9,7 +9,7 @@ from importlib import import_module
 
 import click
 
-from hf_unigram.base.errors import UnigramError
+from hf_unigram.base.errors import UnigramError, first_line, is_panic
 from hf_unigram.base.redaction import redact
 from hf_unigram.base.version import __version__
 from hf_unigram.cli.display import fail
@@ -75,6 +75,12 @@ def run(arguments: list[str]) -> int:
         return fail(str(error))
     except MemoryError:
         return fail("out of memory; lower --max-memory, or give less input")
+    except BaseException as error:
+        if not is_panic(error):
+            raise
+        return fail(
+            f"the tokenizers library failed on this tokenizer and text: {first_line(error)}"
+        )
     return 0
 
 

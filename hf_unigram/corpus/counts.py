@@ -12,7 +12,7 @@ import numpy as np
 from hf_unigram.base import arrow
 from hf_unigram.base.arrow import Batch
 from hf_unigram.base.atomic import StrPath
-from hf_unigram.base.errors import UnigramError
+from hf_unigram.base.errors import MAX_TOTAL_BYTES, UnigramError, check_total
 from hf_unigram.base.jit import Array
 from hf_unigram.base.options import ResourceOptions, check_number
 from hf_unigram.base.ragged import offsets_of
@@ -31,7 +31,6 @@ from hf_unigram.text.words import (
     split_first_words,
 )
 
-MAX_TOTAL_BYTES = 1 << 62
 LONG_TEXT = 4096  # bytes. A shorter text cannot repeat a word often enough to matter.
 LONGEST_TEXT = 1 << 18  # a longer one counts as several
 _AT_WHITESPACE = WordCutter(prefix=Prefix(at_start=(TEXT_START, TEXT_START)))
@@ -50,11 +49,6 @@ class Totals:
         self.null_rows += other.null_rows
         self.squared_bytes += other.squared_bytes
         check_total(self.bytes + self.texts)
-
-
-def check_total(size: float) -> None:
-    if size > MAX_TOTAL_BYTES:
-        raise UnigramError("the counts add up to more than 2^62 bytes of text; scale them down")
 
 
 class WordCounts:

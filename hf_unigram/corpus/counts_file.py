@@ -11,7 +11,8 @@ import pyarrow.parquet as pq
 
 from hf_unigram.base import arrow
 from hf_unigram.base.atomic import StrPath, staged_file
-from hf_unigram.base.errors import UnigramError
+from hf_unigram.base.errors import UnigramError, check_text_size, check_total
+from hf_unigram.base.extensions import check_extension
 from hf_unigram.base.ragged import Ragged
 from hf_unigram.corpus.readers.columnar import COUNTS_KEY, open_parquet
 from hf_unigram.corpus.readers.files import File
@@ -20,11 +21,13 @@ from hf_unigram.text.pipeline import WHITESPACE_CUT
 from hf_unigram.text.words import TEXT_START, split_first_words
 
 FORMAT_VERSION = 2  # version 1 has no repeats, and all its words were cut at whitespace
+_COLUMNS = ["word", "first", "count"]
 
 Header = dict[str, Any]
 
 
 def write_counts(header: Header, blocks: Iterable[Counted], path: StrPath) -> None:
+    check_extension(path, (".parquet", ".pq"))
     columns = {
         "word": pa.large_string(),
         "first": pa.bool_(),
@@ -35,7 +38,11 @@ def write_counts(header: Header, blocks: Iterable[Counted], path: StrPath) -> No
     with (
         staged_file(path) as staged,
         pq.ParquetWriter(
-            staged, schema, compression="zstd", use_dictionary=["count", "repeats"]
+            staged,
+            schema,
+            compression="zstd",
+            use_dictionary=["count", "repeats"],
+            write_page_checksum=True,
         ) as writer,
     ):
         for part in blocks:
@@ -55,28 +62,53 @@ def open_counts(file: File) -> Iterator[tuple[Header, Iterator[Counted]] | None]
     """The header and the words, or None if the file is some other Parquet file."""
     with file.open(seekable=True) as stream, open_parquet(stream) as parquet:
         stored = (parquet.schema_arrow.metadata or {}).get(COUNTS_KEY)
+        if stored is None and parquet.schema_arrow.names in (_COLUMNS, [*_COLUMNS, "repeats"]):
+            raise UnigramError("these counts have lost their header; count again")
         if stored is None:
             yield None
             return
-        header = json.loads(stored)
-        header.setdefault("cut", WHITESPACE_CUT)
-        if header.pop("version", None) not in (1, FORMAT_VERSION):
-            raise UnigramError("these counts are in a newer format; upgrade hf_unigram")
-        if parquet.schema_arrow.names[:3] != ["word", "first", "count"]:
+        header = _parse_header(stored)
+        if parquet.schema_arrow.names[:3] != _COLUMNS:
             raise UnigramError("counts need the columns word, first and count; count again")
-        yield header, map(_from_rows, parquet.iter_batches(use_threads=False))
+        yield header, _within_limit(map(_from_rows, parquet.iter_batches(use_threads=False)))
+
+
+def _parse_header(stored: bytes) -> Header:
+    header = json.loads(stored)
+    damaged = UnigramError("the header of these counts is damaged; count again")
+    if not isinstance(header, dict) or type(header.get("version")) is not int:
+        raise damaged
+    if header.pop("version") not in (1, FORMAT_VERSION):
+        raise UnigramError("these counts are in a newer format; upgrade hf_unigram")
+    header.setdefault("cut", WHITESPACE_CUT)
+    totals = [header.get(name) for name in ("texts", "bytes", "null_rows")]
+    if not all(type(total) is int and total >= 0 for total in totals):
+        raise damaged
+    return header
+
+
+def _within_limit(parts: Iterable[Counted]) -> Iterator[Counted]:
+    """Kernels add counts up as 64-bit integers, and the header's totals may not be the rows'."""
+    size = 0.0
+    for part in parts:
+        size += float(part.counts.astype(np.float64) @ part.words.lengths)
+        check_total(size)
+        yield part
 
 
 def _from_rows(rows: Any) -> Counted:
     words = arrow.from_arrow(rows["word"]).texts
     if any(column.null_count for column in rows.columns) or not words.lengths.all():
         raise UnigramError("a row of the counts is empty; count again")
+    check_text_size(int(words.lengths.max(initial=0)), "a word")
     counts = np.from_dlpack(rows["count"].cast("int64")).copy()
     if counts.min(initial=1) < 1:
         raise UnigramError("a count is below 1; count again")
     repeats = NO_REPEATS
     if "repeats" in rows.schema.names:
         repeats = np.from_dlpack(rows["repeats"].cast("int64")).copy()
+        if repeats.min(initial=0) < 0:
+            raise UnigramError("a word's repeats are below 0; count again")
     first = np.from_dlpack(rows["first"].cast("uint8")) > 0
     data = np.insert(words.data, words.starts[first], TEXT_START)
     shift = np.cumsum(first)

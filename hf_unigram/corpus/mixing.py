@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from hf_unigram.base.errors import UnigramError, WrongTypeError, warn
+from hf_unigram.base.errors import UnigramError, WrongTypeError, check_total, warn
 from hf_unigram.base.options import CarryOptions, ReadOptions, TrimOptions
 from hf_unigram.corpus.counting import count_parts
-from hf_unigram.corpus.counts import WordCounts, check_total
+from hf_unigram.corpus.counts import WordCounts
 from hf_unigram.corpus.readers import sources
 from hf_unigram.corpus.readers.files import File
 from hf_unigram.text.pipeline import Pipeline

@@ -7,8 +7,9 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hf_unigram.base.errors import MAX_MODEL_BYTES, MAX_VOCAB_SIZE, UnigramError, first_line
+from hf_unigram.base.errors import MAX_MODEL_BYTES, UnigramError, first_line
 from hf_unigram.formats.settings import named_tokens, portable_config, usual_roles
+from hf_unigram.runtime import validation
 from hf_unigram.runtime.bundle import Bundle
 from hf_unigram.text.pipeline import Json
 from hf_unigram.text.presets import TOKENIZER_CLASS
@@ -100,13 +101,9 @@ def parse_backend(content: bytes, name: object) -> "Tokenizer":
     """Without the truncation or padding that its last user left on."""
     from tokenizers import Tokenizer
 
-    try:
+    with validation.blamed_on_tokenizer(name):
+        validation.check_before_parsing(content, name)
         backend: Tokenizer = Tokenizer.from_buffer(content)
-    except Exception as error:  # tokenizers raises nothing narrower
-        reason = first_line(error)
-        raise UnigramError(
-            f"{name} is not a tokenizer.json that tokenizers reads: {reason}"
-        ) from None
     backend.no_truncation()
     backend.no_padding()
     return backend
@@ -118,8 +115,11 @@ def read_settings(path: Path) -> Json:
         return {}
     config, template = path.with_name(CONFIG), path.with_name(CHAT_TEMPLATE)
     settings = read_json(config) if config.exists() else {}
+    with validation.blamed_on_tokenizer(config, "is damaged"):
+        validation.check_settings(portable_config(settings), settings.get(RECORD_KEY) or {}, config)
     if template.exists():
-        settings["chat_template"] = read_model_file(template).decode()
+        with validation.blamed_on_tokenizer(template, "is not UTF-8"):
+            settings["chat_template"] = read_model_file(template).decode()
     return settings
 
 
@@ -149,15 +149,17 @@ def check_unigram(backend: "Tokenizer", name: object) -> None:
         raise NotUnigramError(
             f"{name} is a {kind} tokenizer, not Unigram; only evaluate and like= take those"
         )
-    if backend.get_vocab_size(with_added_tokens=False) > MAX_VOCAB_SIZE:
-        raise UnigramError(f"{name} is over the limit of {MAX_VOCAB_SIZE:,} pieces")
 
 
 def from_backend(backend: "Tokenizer", settings: Json, name: object) -> Bundle:
     check_unigram(backend, name)
-    # Written out again, older files get today's field names.
-    vocabulary = Vocabulary(json.loads(backend.to_str()) | {"truncation": None, "padding": None})
+    with validation.blamed_on_tokenizer(name):
+        # Written out again, older files get today's field names.
+        spec = json.loads(backend.to_str()) | {"truncation": None, "padding": None}
+        validation.check_entries(spec["model"]["vocab"], name)
+    vocabulary = Vocabulary(spec)
     vocabulary.backend_scores = vocabulary.scores
+    validation.check_pipeline(vocabulary, backend, name)
 
     record = dict(settings.get(RECORD_KEY) or {})
     if record.pop("format_version", FORMAT_VERSION) != FORMAT_VERSION:

@@ -15,6 +15,7 @@ from hf_unigram.formats.piece_lists import user_defined_score
 from hf_unigram.formats.sentencepiece_normalizer import COMPOSE, SPACE_FOR_RETURN
 from hf_unigram.formats.settings import portable_config, usual_roles
 from hf_unigram.runtime.bundle import Bundle
+from hf_unigram.runtime.validation import blamed_on_tokenizer, check_character_map, check_entries
 from hf_unigram.text import stages
 from hf_unigram.text.presets import RESERVED_SCORE, special_token, tokenizer_json
 from hf_unigram.text.steps import METASPACE, Json
@@ -31,6 +32,12 @@ def open_sentencepiece(path: Path) -> tuple[Any, SentencePieceProcessor]:
         proto = ModelProto.FromString(content)
         if not proto.HasField("normalizer_spec"):  # it comes last, so a cut between fields loses it
             raise DecodeError("it ends too soon")
+        if not all(isinstance(piece.piece, str) for piece in proto.pieces):
+            raise DecodeError("a piece is not UTF-8")
+        if all(piece.type != Piece.UNKNOWN or not piece.piece for piece in proto.pieces):
+            raise DecodeError("it has no unknown piece")
+        if proto.normalizer_spec.precompiled_charsmap:
+            check_character_map(proto.normalizer_spec.precompiled_charsmap, "it")
         return proto, SentencePieceProcessor(model_proto=content)
     except (DecodeError, RuntimeError, OSError, ValueError) as error:
         raise UnigramError(
@@ -42,13 +49,15 @@ def open_sentencepiece(path: Path) -> tuple[Any, SentencePieceProcessor]:
 def read_sentencepiece(path: Path) -> Bundle:
     proto, processor = open_sentencepiece(path)
     model = from_proto(proto, processor, path)
-    check_parity(model.vocabulary, processor, path)
+    with blamed_on_tokenizer(path, "cannot be converted"):
+        check_parity(model.vocabulary, processor, path)
     return model
 
 
 def from_proto(proto: Any, processor: SentencePieceProcessor, name: object) -> Bundle:
     _refuse_unsupported(proto, name)
     vocab = [[piece.piece, _score(piece)] for piece in proto.pieces]
+    check_entries(vocab, name)
     kinds = [piece.type for piece in proto.pieces]
     specials = [n for n, kind in enumerate(kinds) if kind in (Piece.UNKNOWN, Piece.CONTROL)]
     added = [special_token(number, proto.pieces[number].piece) for number in specials]

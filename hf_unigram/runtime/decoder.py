@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from hf_unigram.base.errors import UnigramError, is_missing
+from hf_unigram.base.errors import UnigramError, is_missing, is_panic
 from hf_unigram.text.presets import LOOKS_LIKE_BYTE
 from hf_unigram.text.vocabulary import Vocabulary
 
@@ -50,7 +50,14 @@ class Decoder:
                 return (joined.removeprefix(b" ") if self._prefix_space else joined).decode()
             except UnicodeDecodeError:
                 pass  # a character cut in half, which tokenizers marks in its own way
-        return str(self._vocabulary.backend.decode(ids, skip_special_tokens=self._skip))
+        try:
+            return str(self._vocabulary.backend.decode(ids, skip_special_tokens=self._skip))
+        except BaseException as error:
+            if is_panic(error):  # as when Strip is to take more off a token's end than it has
+                raise UnigramError(
+                    f"this tokenizer's decoder fails on these ids: {error}"
+                ) from None
+            raise
 
     def _decode_pieces(self, pieces: list[str]) -> str:
         """As in SentencePiece, characters that are no piece may stand for themselves."""

@@ -182,6 +182,8 @@ class Vocabulary:
 
         def new(piece: str) -> tuple[str, int]:
             piece = (renamed or {}).get(piece, piece)
+            if piece not in ids:
+                raise UnigramError(f"the template needs {piece!r}; add it as a special token first")
             return piece, ids[piece]
 
         spec = copy.deepcopy(self.spec | {"model": self.spec["model"] | {"vocab": []}})

@@ -60,7 +60,9 @@ def _ipc_batches(content: pa.Buffer) -> Iterator[pa.RecordBatch]:
 
 
 def _parquet_file(source: IO[bytes], **settings: object) -> pq.ParquetFile:
-    return pq.ParquetFile(source, buffer_size=BLOCK, pre_buffer=False, **settings)
+    return pq.ParquetFile(
+        source, buffer_size=BLOCK, pre_buffer=False, page_checksum_verification=True, **settings
+    )
 
 
 def _parquet_batches(source: IO[bytes], column: Column, budget: Budget) -> Iterator[pa.RecordBatch]:

@@ -9,6 +9,7 @@ from tokenizers.models import Unigram
 
 from hf_unigram.base.errors import UnigramError
 from hf_unigram.runtime.encoder import Encoder
+from hf_unigram.runtime.validation import check_entries
 from hf_unigram.text.steps import backend_of, flattened
 from hf_unigram.text.vocabulary import Vocabulary
 
@@ -23,7 +24,9 @@ class Mirror:
         self._model, self._text = backend.model, backend.to_str()
         if not isinstance(self._model, Unigram):
             raise UnigramError(f"sampling needs a Unigram model, not {type(self._model).__name__}")
-        whole = Vocabulary(json.loads(self._text))
+        spec = json.loads(self._text)
+        check_entries(spec["model"]["vocab"], "this tokenizer")
+        whole = Vocabulary(spec)
         whole.backend_scores = whole.scores
         vocabulary = whole.without_special_tokens() if split_special_tokens else whole
         self.encoder = Encoder(vocabulary)
