@@ -231,7 +231,7 @@ def test_changed_counts(english, tmp_path, seeds=SEEDS[:60]):
 @pytest.mark.parametrize("score", [-1.7e308, math.inf, math.nan])
 def test_every_way_in_checks_the_scores(model, score):
     live = Tokenizer(Unigram([("<unk>", 0.0), ("le", score), ("l", -1.0)], 0))
-    adapter = model.to_transformers(alpha=0.1)
+    adapter = model.to_transformers().enable_sampling()
     adapter.backend_tokenizer.model = live.model
     for call in (
         lambda: load(live),

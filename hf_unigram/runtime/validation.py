@@ -22,7 +22,7 @@ from hf_unigram.text.vocabulary import Vocabulary
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
 
-_LONG_STRING_IN_LIST = re.compile(rb'\[\s*+"(?:[^"\\]|\\.){%d}' % MAX_LOADED_PIECE_LENGTH)
+_END_OF_STRING = re.compile(rb'[^\\]"')
 _PROBES = ("", " ", "a", " The  fox's 12.5%\n\t", "é猫 \u0301▁☃")
 _ROLES = [f"{role}_token" for role in ("bos", "eos", "unk", "sep", "pad", "cls", "mask")]
 _LISTS = ("additional_special_tokens", "model_input_names")
@@ -53,7 +53,9 @@ def blamed_on_tokenizer(
 
 def check_before_parsing(content: bytes, name: object) -> None:
     """A very long piece overflows tokenizers' stack. The JSON is parsed only if it may hold one."""
-    if _LONG_STRING_IN_LIST.search(content):
+    stretch = MAX_LOADED_PIECE_LENGTH
+    starts = range(max(0, content.find(b'"vocab"')), len(content) - stretch, stretch)
+    if not all(_END_OF_STRING.search(content, start, start + stretch) for start in starts):
         model = json.loads(content)["model"]
         if isinstance(model["vocab"], list):
             check_entries(model["vocab"], name)
