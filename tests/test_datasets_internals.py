@@ -1,6 +1,8 @@
 """What hf/datasets/internals.py assumes of the private side of datasets."""
 
 import inspect
+import re
+from pathlib import Path
 
 import datasets
 import pytest
@@ -8,6 +10,7 @@ from datasets import Dataset
 from datasets import iterable_dataset as steps
 from datasets.distributed import split_dataset_by_node
 
+import hf_unigram
 from hf_unigram.hf.datasets import internals
 
 
@@ -31,6 +34,20 @@ def test_a_stream_is_rebuilt_from_all_that_it_holds(stream):
     assert [row["text"] for row in rebuilt] == list("cdgh")
     assert (internals.format_of(stream), internals.format_of(rebuilt)) == (None, "numpy")
     assert rebuilt._token_per_repo_id == {"repo": "token"}
+
+
+def test_a_stream_tells_whether_it_is_made_of_tables(stream):
+    tables = stream.with_format("arrow").map(lambda table: table, batched=True)
+    rows = datasets.IterableDataset.from_generator(lambda: iter([{"text": "a"}]))
+    assert tables.features is rows.features is None
+    assert list(map(internals.yields_arrow, (stream, tables, rows))) == [True, True, False]
+
+
+def test_no_other_file_uses_a_private_name_of_datasets(stream):
+    private = {name for value in (stream, Dataset.from_dict({})) for name in vars(value)}
+    used = re.compile(rf"(?<!self)\.({'|'.join(n for n in private if n.startswith('_'))})\b")
+    files = Path(hf_unigram.__file__).parent.rglob("*.py")
+    assert [file.name for file in files if used.search(file.read_text("utf-8"))] == ["internals.py"]
 
 
 def test_our_steps_have_every_method_that_a_step_must():

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hf_unigram import UnigramError
+from hf_unigram import UnigramError, load
 from hf_unigram.base.options import ReadOptions
 from hf_unigram.corpus.readers import sources
 from hf_unigram.corpus.readers import text as text_module
@@ -47,6 +47,16 @@ def rows(form, content, **options):
         ("csv", WORDS, "--column", {"column": "word"}, WORDS.split()[1:]),
         ("csv", "cat\ntext\ndog\n", "--no-header", {"no_header": True}, ["cat", "text", "dog"]),
         ("csv", "body\narm\n", "--no-header", {"no_header": True}, ["body", "arm"]),
+        (
+            "csv",
+            "body\nbras gauche\ntête\n",
+            "--no-header",
+            {"column": "body"},
+            ["bras gauche", "tête"],
+        ),
+        ("jsonl", '{"text": "a"}\n{"content": "b"}', "'content'", {"column": "text"}, ["a", ""]),
+        ("json", '[{"text": null, "body": "b"}]', "'body'", {"column": "body"}, ["b"]),
+        ("tsv", 'text\n"a\nb "" c\nd"\n', "--quoting", {"quoting": "none"}, ['"a', 'b "" c', 'd"']),
         ("csv", "body,5\narm,3\n", "--no-header", {"no_header": True}, ["body", "arm"]),
         ("csv", "a;b\nc;d\n", "--no-header", {"no_header": True, "column": 2}, ["b", "d"]),
         ("csv", "My corpus\ntext\na b\n", "a title", {"column": "text"}, ["a b"]),
@@ -93,6 +103,7 @@ def test_two_separators_ask():
         ("jsonl", '{"text": "a\\rb"}\r\n{"text": null}\r\n{}\r\n"c"', ["a\rb", "", "", "c"]),
         ("jsonl", '{"text": "a"}\r{"text": "b"}\r', ["a", "b"]),
         ("json", "", []),
+        ("json", '{"text": {"0": "a", "1": null, "5": "b"}, "n": {"0": 1}}', ["a", "", "b"]),
     ],
 )
 @pytest.mark.parametrize("block", [40, 1 << 20])
@@ -138,11 +149,19 @@ def test_a_wrong_option_is_named(option):
         ReadOptions(**option)
 
 
-def test_stray_whitespace_in_a_list_of_tokens(cli, corpus, tmp_path):
+@pytest.mark.parametrize(("kind", "line"), [("special-tokens", 3), ("required-pieces", 2)])
+def test_stray_whitespace_in_a_list(cli, corpus, tmp_path, kind, line):
     (tmp_path / "a.txt").write_text("<a>\n  \n<b> \n")
-    listed = ("--special-tokens-file", tmp_path / "a.txt")
+    listed = (f"--{kind}-file", tmp_path / "a.txt")
     status, _, message = cli("train", corpus, *listed, "--output", tmp_path / "out")
-    assert status == 1 and "line 3 ends in whitespace" in message
+    assert status == 1 and f"line {line} ends in whitespace" in message
+
+
+def test_a_chat_template_keeps_its_last_lines(cli, corpus, tmp_path):
+    (tmp_path / "a.jinja").write_bytes(b"\xef\xbb\xbf{{ messages }}\r\n\r\n")
+    flags = ("--chat-template-file", tmp_path / "a.jinja", "--vocab-size", "400")
+    cli("train", corpus, *flags, "--output", tmp_path / "out")
+    assert load(tmp_path / "out").config["chat_template"] == "{{ messages }}\n\n"
 
 
 def test_morphemes_below_a_title(tmp_path):

@@ -88,7 +88,7 @@ def _stored_type(kind: "pa.DataType") -> "pa.DataType":
 
 def record_leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, bool | None]]:
     """As `arrow_leaves`, for Python's values. None says that this record leaves it empty."""
-    if isinstance(value, Mapping):
+    if isinstance(value, Mapping) and not (path and _is_numbered(value)):
         for key, inner in value.items():
             yield from record_leaves(inner, (*path, str(key)))
     elif (items := _as_list(value)) is not None:
@@ -135,7 +135,17 @@ class Column:
         """Call `look_in` first. A record that lacks the column gives None."""
         if len(self.path) == 1 and type(value := record.get(self.path[0])) is str:
             return [value]
-        return record_texts([record], self.path) if self.path else [None]
+        if not self.path:
+            return [None]
+        texts = record_texts([_in_any_case(record, self.path[0])], self.path[1:])
+        if self.wanted is None and len(texts) == 1 and texts[0] is None:
+            for key, value in record.items():
+                if fold(str(key)) in USUAL_NAMES and isinstance(value, str) and value:
+                    raise UnigramError(
+                        f"a record has text under {key!r}, and none under {self.path[0]!r}; "
+                        "pass --column with one of them, or give all records the same key"
+                    )
+        return texts
 
     def look_in(self, values: list[Any]) -> bool:
         """Choose by the records among these values, unless that is done. Says whether it is."""
@@ -177,14 +187,13 @@ def record_texts(values: Iterable[Any], path: Path) -> list[Any]:
     for value in values:
         if type(value) is str or value is None:
             texts.append(None if path else value)
-        elif isinstance(value, Mapping):
+        elif isinstance(value, Mapping) and not _is_numbered(value):
             if not path:
                 keys = ", ".join(map(repr, list(value)[:_MOST_NAMED]))
                 raise WrongTypeError(
                     f"the column holds records; add a dot to --column, and one of {keys}"
                 )
-            inner = value[path[0]] if path[0] in value else _in_any_case(value, path[0])
-            texts += record_texts([inner], path[1:])
+            texts += record_texts([_in_any_case(value, path[0])], path[1:])
         else:
             items = _as_list(value)
             texts += [None if path else value] if items is None else record_texts(items, path)
@@ -192,10 +201,19 @@ def record_texts(values: Iterable[Any], path: Path) -> list[Any]:
 
 
 def _in_any_case(record: Mapping[Any, Any], name: str) -> Any:
+    if name in record:
+        return record[name]
     return next((value for key, value in record.items() if fold(str(key)) == fold(name)), None)
 
 
+def _is_numbered(record: Mapping[Any, Any]) -> bool:
+    """pandas' `to_json` and `to_dict` write a column as {"0": ..., "1": ...}."""
+    return bool(record) and all(str(key).isdecimal() for key in record)
+
+
 def _as_list(value: Any) -> list[Any] | tuple[Any, ...] | None:
+    if isinstance(value, Mapping):
+        return list(value.values())
     for convert in ("to_pylist", "tolist", "to_list"):  # Arrow; NumPy and pandas; Polars
         if hasattr(value, convert):
             value = getattr(value, convert)()

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
@@ -103,12 +104,12 @@ def command(options: type[Options] = Options) -> Callable[[Command], click.Comma
 
 
 def _read_list(path: str, name: str, encoding: str) -> tuple[str, ...]:
-    """A piece may be all whitespace, or begin with it. Other whitespace may be a slip."""
+    """A piece may begin with whitespace. At a line's end it may be meant, or be a slip."""
     from hf_unigram.corpus.readers.sources import read_lines
 
     lines = read_lines(path, encoding)
     for number, line in enumerate(lines, 1):
-        if line.strip(" \t") and line.endswith((" ", "\t")):
+        if line.endswith((" ", "\t")) and (line.strip() or name.endswith("pieces")):
             flag = name.replace("_", "-").removesuffix("s")
             raise UnigramError(
                 f"{path}: line {number} ends in whitespace; remove it, or give it with --{flag}"
@@ -117,9 +118,10 @@ def _read_list(path: str, name: str, encoding: str) -> tuple[str, ...]:
 
 
 def _read_whole(path: str, encoding: str) -> str:
+    """With LF for every line end, as Jinja would make it."""
     from hf_unigram.corpus.readers.sources import read_lines
 
-    return "\n".join(read_lines(path, encoding))
+    return re.sub("\r\n?", "\n", "".join(read_lines(path, encoding, as_one=True)))
 
 
 def _spare_inputs(given: dict[str, Any]) -> None:

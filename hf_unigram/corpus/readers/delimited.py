@@ -16,6 +16,7 @@ from hf_unigram.base.options import ReadOptions
 from hf_unigram.corpus.readers import text
 
 _NUMBER = re.compile(r"(?i)[-+\s.,:/%]*\d[-+\d\s.,:/%]*(e[-+]?\d+)?|true|false|nan?|null")
+_ENTRY = re.compile(r"[^\W\d]{1,20}([-' ][^\W\d]{1,20})?")  # in a list of words
 _QUOTED = '(?:"[^"]*+")'
 _CELL = {"none": "[^{0}\n]*+", "auto": '(?!")[^{0}\n]*+'}  # by `quoting`; {0} is the separator
 _CELL["double"] = f"(?:{_QUOTED}++|{_CELL['auto']})"
@@ -68,7 +69,7 @@ def _text_column(line: int, rows: list[list[str]], options: ReadOptions) -> int:
     header = [str(n + 1) for n in range(len(rows[0]))] if options.no_header else rows.pop(0)
     below = [[row[at] for row in rows if row[at].strip()] for at in range(len(header))]
     numeric = [bool(cells) and all(map(_NUMBER.fullmatch, cells)) for cells in below]
-    is_list = len(header) == 1 and all(cell.isalpha() and cell.isascii() for cell in below[0])
+    is_list = len(header) == 1 and all(map(_ENTRY.fullmatch, below[0]))
     is_named = {*map(fold, header)} & ({"text"} if is_list else {*USUAL_NAMES})
     is_data = header[0] and any(map(_NUMBER.fullmatch, header))  # pandas writes ",0"
     if not (options.no_header or options.column) and (is_data or not (is_named or any(numeric))):
@@ -110,7 +111,8 @@ class _Rows:
         fitting = [way for way in ("none", "double") if self._match(block, way).end() == len(block)]
         if self._quoting != "auto" or not fitting:
             raise self._bad_row(line)
-        if len(fitting) > 1 and not re.search(rb'[^\t\n]""|""[^\t\r\n]', block):
+        spans_lines = any(row.count(b'"') % 2 for row in block.split(b"\n"))
+        if len(fitting) > 1 and (spans_lines or not re.search(rb'[^\t\n]""|""[^\t\r\n]', block)):
             raise UnigramError(
                 f"the quote on line {line} may enclose a cell or be plain text; "
                 "pass --quoting double or --quoting none"

@@ -44,11 +44,6 @@ def read_frames(tables: Iterable[Any], column: Column, divisible: bool = False) 
                 yield from _batches(_texts_in_part(values, table, column), divisible)
 
 
-def yields_arrow(dataset: Any) -> bool:
-    """Not so for a stream of Python rows with no features: one None would break its conversion."""
-    return dataset.features is not None or dataset._ex_iterable.iter_arrow is not None
-
-
 def _inside(column: Any, wanted: str | None) -> str:
     """The name of a Dataset's column, or of the one that is wanted within its records."""
     name = str(column.column_name)
@@ -57,17 +52,16 @@ def _inside(column: Any, wanted: str | None) -> str:
 
 
 def _read_dataset(dataset: Any, column: Column, divisible: bool) -> Iterator[Batch]:
+    if dataset.features is None:  # a stream whose rows may not fit any one Arrow schema
+        return _batches(_texts_in(dataset.with_format(None).iter(1_000), column), divisible)
     if is_instance(dataset, "datasets", "Dataset") and dataset.format["type"] == "custom":
         # A transform sees every column, and may make the text.
-        return _batches(_texts_in(dataset.iter(batch_size=1_000), column), divisible)
+        return _batches(_texts_in(dataset.iter(1_000), column), divisible)
     # Records of mixed shapes are stored as JSON, which only Python's rows have decoded.
-    features = dataset.features or {}
-    outermost = features.get((column.wanted or "text").split(".")[0], features)
-    if "Json(" in str(outermost) or not yields_arrow(dataset):
+    features = dataset.features
+    if "Json(" in str(features.get((column.wanted or "text").split(".")[0], features)):
         return _batches(_texts_in(dataset.with_format(None), column), divisible)
-    if dataset.features is not None:
-        path = column.choose(arrow_leaves(dataset.features.arrow_schema))
-        dataset = dataset.select_columns(path[0])
+    dataset = dataset.select_columns(column.choose(arrow_leaves(features.arrow_schema))[0])
     # A Dataset's batches are views of its file, while a stream's are held in memory.
     rows = 20_000 if hasattr(dataset, "__len__") else 1_000
     return read_frames(dataset.with_format("arrow").iter(batch_size=rows), column)

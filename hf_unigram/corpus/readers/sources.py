@@ -51,8 +51,10 @@ def resolve_named(source: Any, options: ReadOptions) -> list[Any]:
     return resolve(source, None, options)
 
 
-def read_lines(path: Any, encoding: str) -> list[str]:
-    options = ReadOptions(format="text", encoding=encoding)
+def read_lines(path: Any, encoding: str, *, as_one: bool = False) -> list[str]:
+    options = ReadOptions(
+        format="text", encoding=encoding, sample_by="document" if as_one else "line"
+    )
     batches = read_all(resolve(None, path, options), options)
     return [line.decode() for batch in batches for line in batch.texts.to_bytes()]
 

@@ -46,6 +46,11 @@ def format_of(stream: Any) -> str | None:
     return (stream._formatting and stream._formatting.format_type) or None
 
 
+def yields_arrow(stream: Any) -> bool:
+    """Not so for a stream of Python rows with no features: one None would break its conversion."""
+    return stream.features is not None or stream._ex_iterable.iter_arrow is not None
+
+
 def with_draws(stream: Any, *, seeded: bool, each_epoch: bool) -> Any:
     """Add the column DRAWS, of the numbers that decide each row's segmentation."""
     # A row's place in its shard is the same for any number of workers, unless a step mixes or

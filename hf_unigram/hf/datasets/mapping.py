@@ -15,7 +15,6 @@ from hf_unigram.base.keywords import BatchKeywords
 from hf_unigram.base.options import check_names, check_number
 from hf_unigram.base.threads import available_cores
 from hf_unigram.base.version import __version__
-from hf_unigram.corpus.readers.in_memory import yields_arrow
 from hf_unigram.hf.datasets import columns, internals
 from hf_unigram.hf.datasets.batch_tokenizer import BatchTokenizer
 from hf_unigram.hf.datasets.columns import ASSISTANT_MASKS, IDS, TOOLS
@@ -125,7 +124,7 @@ class _Job:
         return on_split(split, tokenizer, _features(split, tokenizer, is_chat))
 
     def _on_stream(self, stream: Any, tokenizer: BatchTokenizer, features: Any) -> Any:
-        rows, in_arrow = self.batch_size or _STREAMED_ROWS, yields_arrow(stream)
+        rows, in_arrow = self.batch_size or _STREAMED_ROWS, internals.yields_arrow(stream)
         source = internals.resumable(stream) if self.packing else stream
         if tokenizer.alpha is not None:
             seeded = not tokenizer.unseeded
