@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
 from hf_unigram.base.atomic import StrPath
 from hf_unigram.base.errors import (
@@ -24,7 +24,7 @@ from hf_unigram.text.vocabulary import Vocabulary
 if TYPE_CHECKING:
     from hf_unigram.hf.transformers.adapter import UnigramTokenizerFast
     from hf_unigram.runtime.distribution import Distribution, Edge
-    from hf_unigram.runtime.encoding import Request
+    from hf_unigram.runtime.encoding import Located, Request
     from hf_unigram.runtime.sampler import Sampler
 
 _UNLISTED_SCORE = -100.0  # six of these still beat a byte piece such as <0x41>
@@ -248,6 +248,79 @@ class UnigramModel(Bundle):
         check_number("first_row", first_row, 0, 1 << 62)
         request = self._request(add_special_tokens, threads, Sampler(alpha, nbest_size, seed))
         return encode_batch(self.encoder, texts, request, first_row)
+
+    def encode_with_offsets(
+        self,
+        text: str,
+        *,
+        add_special_tokens: bool = False,
+        alpha: float | None = None,
+        nbest_size: int | None = None,
+        seed: int | None = None,
+    ) -> "Located":
+        """Encode one text, and tell where each token is.
+
+        Args:
+            text: The text.
+            add_special_tokens: Put the ids inside the tokenizer's template.
+            alpha: Draw the segmentation as `sample` does, in place of taking the best.
+            nbest_size: With `alpha`, draw from only so many of the best segmentations.
+            seed: With `alpha`, makes the draw repeatable.
+
+        Returns:
+            A named tuple of three lists, with an item for each token. `ids` are those of `encode`
+            or `sample`. `offsets` are the token's start and end in `text`, in characters; the byte
+            pieces of one character all have that character's place. `word_ids` number the words
+            from 0. The template's tokens have the offsets (0, 0) and the word None.
+
+        Raises:
+            UnigramError: If `text` is not one valid string, or an option is out of range.
+        """
+        _utf8(text)
+        (located,) = self.encode_batch_with_offsets(
+            [text],
+            add_special_tokens=add_special_tokens,
+            alpha=alpha,
+            nbest_size=nbest_size,
+            seed=seed,
+        )
+        return cast("Located", located)
+
+    def encode_batch_with_offsets(
+        self,
+        texts: Any,
+        *,
+        add_special_tokens: bool = False,
+        alpha: float | None = None,
+        nbest_size: int | None = None,
+        seed: int | None = None,
+        first_row: int = 0,
+        threads: int | None = None,
+    ) -> list["Located | None"]:
+        """`encode_with_offsets` for many texts.
+
+        Args:
+            texts: Any collection that `encode_batch` takes.
+            add_special_tokens: Put each text's ids inside the tokenizer's template.
+            alpha: Draw the segmentations as `sample_batch` does, in place of taking the best.
+            nbest_size: With `alpha`, draw from only so many of the best segmentations.
+            seed: With `alpha`, makes the draws repeatable.
+            first_row: The row number of the first text, on which seeded draws depend.
+            threads: How many to use; by default, one for each core.
+
+        Returns:
+            The `ids`, `offsets` and `word_ids` of each text, or None for a null row.
+
+        Raises:
+            UnigramError: If a row is not valid text, or an option is out of range.
+        """
+        from hf_unigram.runtime.encoding import encode_with_offsets
+        from hf_unigram.runtime.sampler import Sampler
+
+        check_number("first_row", first_row, 0, 1 << 62)
+        sampler = Sampler.if_asked(alpha, nbest_size, seed)
+        request = self._request(add_special_tokens, threads, sampler)
+        return encode_with_offsets(self.encoder, texts, request, first_row)
 
     def nbest(self, text: str, n: int) -> list[tuple[list[str], float]]:
         """List the best segmentations of a whole text.

@@ -85,3 +85,12 @@ def stock_ids(model, text):
 
 def tokens(model, texts):
     return sum(map(len, model.encode_batch(texts)))
+
+
+def assert_same_places(ours, stock):
+    """Offsets equal an Encoding's, but that a byte piece's may lie inside those of its run."""
+    for (start, end), theirs, token in zip(ours, stock.offsets, stock.tokens, strict=True):
+        if token.startswith("<0x"):
+            assert theirs[0] <= start <= end <= theirs[1]
+        else:
+            assert (start, end) == theirs

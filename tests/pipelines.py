@@ -3,7 +3,7 @@
 import random
 
 from hypothesis import strategies as st
-from tokenizers import AddedToken, Regex, Tokenizer, decoders, models
+from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, processors
 from tokenizers import normalizers as n
 from tokenizers import pre_tokenizers as p
 
@@ -55,6 +55,17 @@ PRE_TOKENIZERS = st.builds(
     st.sampled_from(_USUAL) | st.lists(st.sampled_from(_CUTS), max_size=2),
     st.sampled_from(_LAST),
 )
+POST_PROCESSORS = st.sampled_from(
+    [
+        None,
+        processors.TemplateProcessing("$A e", "$A e $B:1 e:1", [("e", 5)]),
+        processors.TemplateProcessing("b $A", "b $A b $B", [("b", 6)]),
+        processors.BertProcessing(("e", 5), ("b", 6)),
+        processors.RobertaProcessing(("e", 5), ("b", 6)),
+        processors.RobertaProcessing(("e", 5), ("b", 6), add_prefix_space=False),
+        processors.ByteLevel(),
+    ]
+)
 _seldom = st.sampled_from([False, False, False, True])
 added_tokens = st.lists(
     st.builds(
@@ -73,9 +84,10 @@ added_tokens = st.lists(
 )
 
 
-def tokenizer_with(normalizer, pre_tokenizer, added):
+def tokenizer_with(normalizer, pre_tokenizer, added, post_processor=None):
     tokenizer = Tokenizer(models.Unigram(VOCAB, 0, byte_fallback=True))
     tokenizer.normalizer, tokenizer.pre_tokenizer = normalizer, pre_tokenizer
     tokenizer.decoder = decoders.Sequence([decoders.ByteFallback(), decoders.Fuse()])
+    tokenizer.post_processor = post_processor
     tokenizer.add_tokens(added)
     return tokenizer

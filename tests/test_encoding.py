@@ -9,9 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from oracles import any_text, stock_ids
+from sentencepiece import SentencePieceProcessor
 from tokenizers import AddedToken, Tokenizer, models, normalizers, pre_tokenizers
 
-from hf_unigram import UnigramError, UnigramModel, load, train
+from hf_unigram import UnigramError, UnigramModel, convert, load, train
 
 
 @pytest.fixture(scope="module", params=["model", "prefixed", "familiar", "odd", "t5", "xlmr"])
@@ -36,6 +37,9 @@ def any_model(request, english):
 def test_ids_and_text_equal_stock_tokenizers(any_model, texts):
     expected = [stock_ids(any_model, text) for text in texts]
     assert list(map(any_model.encode, texts)) == expected
+    # `encode` leaves short texts to tokenizers under some pipelines. These two never do.
+    assert [any_model.encode_with_offsets(text).ids for text in texts] == expected
+    assert [any_model.sample(text, nbest_size=1) for text in texts] == expected
     assert any_model.encode_batch(texts) == expected
     ids = any_model.encode_batch(pa.array(texts, pa.string()))
     assert ids.to_pylist() == expected
@@ -61,7 +65,8 @@ def test_large_batches_and_every_common_character(any_model, english, foreign):
 
 def test_one_tie_rule(any_model):
     for text in [start + letter * k for start, letter in ("no", " =", "a.") for k in range(41)]:
-        assert any_model.encode(text) == stock_ids(any_model, text)
+        expected = stock_ids(any_model, text)
+        assert any_model.encode(text) == any_model.encode_with_offsets(text).ids == expected
         assert any_model.nbest(text, 3)[0][0] == any_model.tokenize(text)
 
 
@@ -80,9 +85,16 @@ def test_unseen_character_takes_bytes(model):
     assert model.tokenize("☃") == ["<0xE2>", "<0x98>", "<0x83>"]
 
 
+@pytest.fixture(scope="module")
+def twin(model, tmp_path_factory):
+    path = convert(model, tmp_path_factory.mktemp("twin") / "twin.model")
+    return SentencePieceProcessor(model_file=str(path))
+
+
 @given(st.lists(st.integers(0, 400), max_size=6))
-def test_any_ids_decode_as_in_stock(model, ids):
-    expected = model.vocabulary.backend.decode(ids, skip_special_tokens=False)
+def test_any_ids_decode_as_in_sentencepiece(model, twin, ids):
+    ids = [number for number in ids if number > 3]  # it leaves special tokens out
+    expected = twin.decode(ids)
     assert model.decode(ids) == expected
     assert model.decode_batch(pa.array([[9], ids], pa.list_(pa.int64()))[1:]).to_pylist() == [
         expected

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from hf_unigram.base.errors import UnigramError, is_missing, is_panic
+from hf_unigram.runtime.stray_bytes import decode_whole_characters
 from hf_unigram.text.presets import LOOKS_LIKE_BYTE
 from hf_unigram.text.vocabulary import Vocabulary
 
@@ -49,9 +50,9 @@ class Decoder:
             try:
                 return (joined.removeprefix(b" ") if self._prefix_space else joined).decode()
             except UnicodeDecodeError:
-                pass  # a character cut in half, which tokenizers marks in its own way
+                pass  # a character cut in half
         try:
-            return str(self._vocabulary.backend.decode(ids, skip_special_tokens=self._skip))
+            return decode_whole_characters(self._vocabulary.backend, ids, self._skip)
         except BaseException as error:
             if is_panic(error):  # as when Strip is to take more off a token's end than it has
                 raise UnigramError(

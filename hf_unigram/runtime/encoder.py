@@ -14,7 +14,8 @@ from hf_unigram.base.table import WordTable
 from hf_unigram.base.threads import thread_map
 from hf_unigram.lattice.trie import build_trie
 from hf_unigram.lattice.viterbi import best_path
-from hf_unigram.runtime.path_to_ids import UNKNOWN, PathToIds
+from hf_unigram.runtime.offsets import Locator
+from hf_unigram.runtime.path_to_ids import NO_SPANS, UNKNOWN, PathToIds
 from hf_unigram.runtime.sentence import MAX_SENTENCE, SentenceEncoder
 from hf_unigram.text.alphabet import Atoms, Bytes
 from hf_unigram.text.byte_level import in_bytes
@@ -79,6 +80,10 @@ class Encoder:
         """Each id as a Python int. Lists that share these are quicker to make, and far smaller."""
         return np.arange(max(self.path_to_ids.ids.max() + 1, len(self.vocabulary))).astype(object)
 
+    @cached_property
+    def locator(self) -> Locator:
+        return Locator(self.vocabulary)
+
     def scaled_scores(self, alpha: float) -> Array:
         """For paths weighed by P^alpha. No alpha may make a cut inside an atom likely."""
         scores: Array = alpha * self.scores
@@ -100,8 +105,8 @@ class Encoder:
         order = table.add(split.words)
         return Words(self.symbols(table.words), order, split.rows)
 
-    def spell(self, words: Ragged, path: Array) -> Ragged:
-        ids = self.path_to_ids.spell(words, path)
+    def spell(self, words: Ragged, path: Array, spans: Array = NO_SPANS) -> Ragged:
+        ids = self.path_to_ids.spell(words, path, spans)
         if self.vocabulary.unk_id is None and UNKNOWN in ids.data:
             raise UnigramError("the text has a character that is no piece, and no unk_id is set")
         return ids

@@ -1,8 +1,8 @@
 """The one call that encodes, for the model, the adapter, datasets and the command line."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,21 +11,15 @@ from hf_unigram.base.arrow import Batch
 from hf_unigram.base.errors import WrongTypeError
 from hf_unigram.base.jit import Array
 from hf_unigram.base.ragged import Ragged, ranges
-from hf_unigram.runtime.encoder import Encoder
+from hf_unigram.lattice.viterbi import best_path
+from hf_unigram.runtime.encoder import Encoder, by_blocks
+from hf_unigram.runtime.layout import FIRST, Layout, lay_out
+from hf_unigram.runtime.layout import Truncation as Truncation
+from hf_unigram.runtime.offsets import as_pairs, as_word_ids, template_tokens
 from hf_unigram.runtime.sampler import Sampler
 
 Template = tuple[Sequence[int], Sequence[int]]  # the ids before and after a text
 NO_TEMPLATE: Template = ((), ())
-
-
-@dataclass(frozen=True)
-class Truncation:
-    """With `overflow`, what is cut off goes into further rows that overlap by `stride` ids."""
-
-    max_length: int  # the template included
-    from_left: bool = False
-    overflow: bool = False
-    stride: int = 0
 
 
 @dataclass(frozen=True)
@@ -34,6 +28,16 @@ class Request:
     sampler: Sampler | None = None
     threads: int = 1
     truncation: Truncation | None = None
+    offsets: bool = False  # and word ids
+
+    @property
+    def slots(self) -> list[int]:
+        before, after = self.template
+        return [*before, FIRST, *after]
+
+    @property
+    def overflows(self) -> bool:
+        return self.truncation is not None and self.truncation.overflow
 
 
 @dataclass(slots=True)
@@ -41,9 +45,18 @@ class Encoded:
     ids: Ragged  # int32, end to end
     nulls: Array | None  # bool (rows,)
     origins: Array | None = None  # each row's text, if texts overflowed into several rows
+    tokens: Array | None = None  # a TOKEN for each id, if offsets were asked for
 
     def to_arrow(self) -> Any:
         return arrow.to_lists(self.ids.data, self.ids.offsets, self.nulls)
+
+
+class Located(NamedTuple):
+    """A text's tokens. Those of the template have the offsets (0, 0) and no word."""
+
+    ids: list[int]
+    offsets: list[tuple[int, int]]  # in characters, so that text[start:end] is the token's text
+    word_ids: list[int | None]
 
 
 def encode(encoder: Encoder, batch: Batch, request: Request, rows: Array | int = 0) -> Encoded:
@@ -51,29 +64,50 @@ def encode(encoder: Encoder, batch: Batch, request: Request, rows: Array | int =
 
     A seeded draw depends on its text's row number. `rows` holds those, or just the first.
     """
-    if request.sampler is None:
-        ids = encoder.encode(batch.texts, request.threads)
-    else:
-        numbers = rows if isinstance(rows, np.ndarray) else rows + np.arange(len(batch))
-        ids = request.sampler.sample(encoder, batch.texts, numbers, request.threads)
-    nulls, origins = batch.nulls, None
-    if request.truncation is not None:
-        ids, origins = _truncated(ids, request.truncation, sum(map(len, request.template)))
-        nulls = nulls if nulls is None or origins is None else nulls[origins]
-    return Encoded(ids.framed(*request.template), nulls, origins)
+    tokens, slots = segment(encoder, batch.texts, request, rows), request.slots
+    if slots == [FIRST] and not (request.truncation or request.offsets):
+        return Encoded(tokens, batch.nulls)
+    layout = lay_out(tokens, slots, request.truncation)
+    origins = layout.origins if request.overflows else None
+    nulls = batch.nulls if batch.nulls is None else batch.nulls[layout.origins]
+    if not request.offsets:
+        return Encoded(layout.rows(tokens.data, np.array(slots, np.int32)), nulls, origins)
+    located = located_rows(encoder, tokens.data, layout, slots)
+    ids = Ragged.from_offsets(located.data["id"].copy(), located.offsets)
+    return Encoded(ids, nulls, origins, located.data)
 
 
-def _truncated(ids: Ragged, truncation: Truncation, framing: int) -> tuple[Ragged, Array | None]:
-    room = truncation.max_length - framing
-    if not truncation.overflow:
-        lengths = ids.lengths.clip(max=room)
-        starts = ids.ends - lengths if truncation.from_left else ids.starts
-        return Ragged(ids.data, starts, starts + lengths).packed(), None
-    step = room - truncation.stride
-    counts = np.maximum(1, -(-(ids.lengths - truncation.stride) // step))
-    origins = np.repeat(np.arange(len(ids)), counts)
-    starts = ids.starts[origins] + step * ranges(np.zeros_like(counts), counts)
-    return Ragged(ids.data, starts, np.minimum(starts + room, ids.ends[origins])).packed(), origins
+def segment(encoder: Encoder, texts: Ragged, request: Request, rows: Array | int = 0) -> Ragged:
+    """The first half of `encode`: each text's ids or, with offsets, its TOKENs."""
+    sampler = request.sampler
+    if sampler is None and not request.offsets:
+        return encoder.encode(texts, request.threads)
+    numbers = rows if isinstance(rows, np.ndarray) else rows + np.arange(len(texts))
+    if sampler is not None and not request.offsets:
+        return sampler.sample(encoder, texts, numbers, request.threads)
+    locator = encoder.locator
+
+    def locate(block: slice) -> Ragged:
+        if sampler is None:
+            words = encoder.words(texts[block])
+            symbols, order = words.distinct, words.order
+            path = best_path(symbols, encoder.trie)
+        else:
+            symbols, path, _ = sampler.draw(encoder, texts[block], numbers[block])
+            order = np.arange(len(symbols))
+        spans = np.empty((4 * len(path), 2), np.int32)
+        ids = encoder.spell(symbols, path, spans)[order]
+        used = ranges(ids.starts, ids.lengths)
+        return locator.locate(texts[block], ids.packed(), spans.take(used, axis=0))
+
+    return by_blocks(locate, texts, request.threads)
+
+
+def located_rows(encoder: Encoder, tokens: Array, layout: Layout, slots: Sequence[int]) -> Ragged:
+    """Rows of TOKEN. Trimming comes last, since the first token of a row may keep its space."""
+    rows = layout.rows(tokens, template_tokens(slots))
+    encoder.locator.trim(rows.data, layout.firsts())
+    return rows
 
 
 def as_batch(texts: Any, first_row: int = 0) -> Batch:
@@ -102,3 +136,14 @@ def encode_batch(encoder: Encoder, texts: Any, request: Request, first_row: int 
     if arrow.is_arrow(texts):
         return encoded.to_arrow()
     return arrow.with_nulls(as_lists(encoder, encoded.ids), encoded.nulls)
+
+
+def encode_with_offsets(
+    encoder: Encoder, texts: Any, request: Request, first_row: int = 0
+) -> list[Located | None]:
+    encoded = encode(encoder, as_batch(texts, first_row), replace(request, offsets=True), first_row)
+    tokens = encoded.tokens
+    assert tokens is not None
+    columns = (tokens["id"], as_pairs(tokens["start"], tokens["end"]), as_word_ids(tokens["word"]))
+    rows: list[Any] = [Ragged.from_offsets(c, encoded.ids.offsets).to_lists() for c in columns]
+    return arrow.with_nulls(list(map(Located, *rows)), encoded.nulls)

@@ -9,7 +9,7 @@ from hf_unigram.base.ragged import Ragged
 from hf_unigram.base.symbols import utf8_byte, utf8_width
 
 UNKNOWN = -1
-NO_SPANS = np.empty((0, 2), np.int64)
+NO_SPANS = np.empty((0, 2), np.int32)
 
 
 @dataclass(slots=True)
@@ -19,7 +19,7 @@ class PathToIds:
     fallback: Array  # int32 (257,): each byte's token id, or UNKNOWN; then the unknown token's
 
     def spell(self, words: Ragged, path: Array, spans: Array = NO_SPANS) -> Ragged:
-        """Each word's ids. `spans`, if given, (4 * positions, 2), gets each token's positions."""
+        """Each word's ids. `spans`, int32 (4 * positions, 2), gets their places in the word."""
         ids = np.empty(4 * len(path), np.int32)
         offsets = np.empty(len(words.offsets), np.int64)
         tables = (self.ids, self.length, self.fallback)
@@ -42,6 +42,17 @@ def _spell_unknown(codes: Array, fallback: Array, ids: Array) -> int:
     return size
 
 
+@helper
+def _set_spans(word: Array, start: int, end: int, spans: Array) -> None:
+    """For the tokens of `word[start:end]`: either one, or one for each byte of each character."""
+    spans[0, 0], spans[0, 1] = start, end
+    index = 0
+    for position in range(start, end if len(spans) > 1 else start):
+        for _ in range(utf8_width(word[position])):
+            spans[index, 0], spans[index, 1] = position, position + 1
+            index += 1
+
+
 @kernel
 def spell_words(
     codes: Array, offsets: Array, path: Array, tables: tuple[Array, ...], out: tuple[Array, ...]
@@ -62,8 +73,9 @@ def spell_words(
                     ids[size] = fallback[256]  # the text spells the unknown token's own piece
                 else:
                     count = _spell_unknown(codes[start:end], fallback, ids[size:])
-            for index in range(size, min(size + count, len(spans))):
-                spans[index, 0], spans[index, 1] = start, end
+            if len(spans):
+                first = offsets[word]
+                _set_spans(codes[first:], start - first, end - first, spans[size : size + count])
             start, size = end, size + count
     id_offsets[len(offsets) - 1] = size
     return size

@@ -124,7 +124,7 @@ def _find_blank(data: Array, starts: Array, ends: Array, blank: Array) -> None:
 
 
 @helper
-def _is_white(code: int) -> bool:
+def is_white(code: int) -> bool:
     """Unicode's White_Space."""
     if code < 0x2000:
         return 9 <= code <= 13 or code in (0x20, 0x85, 0xA0, 0x1680)
@@ -138,10 +138,10 @@ def _with_whitespace(text: Array, start: int, end: int, token: Array) -> tuple[i
     while token[_LSTRIP] and before > 0:
         before -= 1
         if text[before] & 0xC0 != 0x80:
-            if not _is_white(read_symbol(text, before)[0]):
+            if not is_white(read_symbol(text, before)[0]):
                 break
             start = before
-    while token[_RSTRIP] and end < len(text) and _is_white(read_symbol(text, end)[0]):
+    while token[_RSTRIP] and end < len(text) and is_white(read_symbol(text, end)[0]):
         end = read_symbol(text, end)[1]
     return start, end
 

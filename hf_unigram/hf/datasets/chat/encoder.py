@@ -1,6 +1,5 @@
 """A batch of conversations to ids and masks, in one call of the encoder."""
 
-import dataclasses
 import json
 from collections.abc import Sequence
 from typing import Any
@@ -14,7 +13,8 @@ from hf_unigram.base.ragged import Ragged, offsets_of
 from hf_unigram.hf.datasets.chat.masks import Masker
 from hf_unigram.hf.datasets.chat.rendering import Renderer
 from hf_unigram.runtime.bundle import Bundle
-from hf_unigram.runtime.encoding import Encoded, Request, _truncated, encode
+from hf_unigram.runtime.encoding import Encoded, Request, encode
+from hf_unigram.runtime.layout import lay_out
 from hf_unigram.runtime.spelled_tokens import special_ids, with_secret_names
 
 
@@ -60,18 +60,13 @@ class ChatEncoder:
         # The masks need each id's place in the whole text, so truncation comes after them.
         whole = Request(sampler=request.sampler, threads=request.threads)
         ids = encode(self._secret.encoder, batch, whole, draws).ids
-        masks, origins = None, None
+        layout, masks = lay_out(ids, request.slots, request.truncation), None
         if self._masker is not None:
-            masks = dataclasses.replace(ids, data=self._masker.masks(ids, texts, parts, counts))
-        before, after = request.template
-        if request.truncation is not None:
-            framing = len(before) + len(after)
-            ids, origins = _truncated(ids, request.truncation, framing)
-            masks = None if masks is None else _truncated(masks, request.truncation, framing)[0]
-        if masks is not None:
-            masks = masks.framed([0] * len(before), [0] * len(after))
-        nulls = nulls if origins is None else nulls[origins]
-        return Encoded(ids.framed(before, after), nulls if nulls.any() else None, origins), masks
+            marks = self._masker.masks(ids, texts, parts, counts)
+            masks = layout.rows(marks, np.zeros(len(request.slots), marks.dtype))
+        rows_of_ids = layout.rows(ids.data, np.array(request.slots, np.int32))
+        nulls, origins = nulls[layout.origins], layout.origins if request.overflows else None
+        return Encoded(rows_of_ids, nulls if nulls.any() else None, origins), masks
 
     def _parts(self, conversation: Any, tools: Any, row: int) -> list[bytes]:
         if conversation is None:

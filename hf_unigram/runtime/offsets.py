@@ -1,0 +1,126 @@
+"""Each token's place in its text, and its word. They equal tokenizers', but for one thing.
+
+That library gives every byte of a run of unknown characters the whole run's place. Here each has
+the place of its own character.
+"""
+
+from collections.abc import Sequence
+from itertools import takewhile
+
+import numpy as np
+
+from hf_unigram.base.jit import Array
+from hf_unigram.base.ragged import Ragged, offsets_of, ranges
+from hf_unigram.base.symbols import END, to_symbols
+from hf_unigram.text.alignment import Aligner
+from hf_unigram.text.alphabet import Bytes
+from hf_unigram.text.normalizer import backend_normalizer
+from hf_unigram.text.steps import flattened
+from hf_unigram.text.vocabulary import Vocabulary
+from hf_unigram.text.words import is_white
+
+NO_WORD = -1
+# `leading` and `trailing` count the spaces in a token's spelling, which `trim` takes off its place.
+TOKEN = np.dtype([(n, np.int32) for n in ("id", "start", "end", "word", "leading", "trailing")])
+
+
+class Locator:
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self._pipeline = pipeline = vocabulary.pipeline
+        self.aligner = Aligner(pipeline)
+        steps = flattened(vocabulary.spec["post_processor"])
+        self._trims = [step["add_prefix_space"] for step in steps if step.get("trim_offsets")]
+        # None for the tokens that are spelled as their text is.
+        self._spellings: list[str | None] = list(vocabulary.pieces)
+        normalize = backend_normalizer(pipeline.normalizers)
+        for token in pipeline.added:
+            content = normalize(token["content"]) if token["normalized"] else token["content"]
+            self._spellings[token["id"]] = None if token["lstrip"] or token["rstrip"] else content
+        if vocabulary.unk_id is not None:
+            self._spellings[vocabulary.unk_id] = None
+        self._varies = np.array([spelling is None for spelling in self._spellings])
+        counted = self._spellings if self._trims else []
+        self._margins = np.array([_margins(spelling or "") for spelling in counted], np.int32)
+
+    def locate(self, texts: Ragged, ids: Ragged, spans: Array) -> Ragged:
+        """A row of TOKEN for each text.
+
+        `ids` has a row for each word of the texts. `spans`, (tokens, 2), counts symbols from the
+        start of the token's word.
+        """
+        split = self._pipeline.splitter.split(texts)
+        symbols = to_symbols(split.words)
+        bounds = symbols.offsets
+        places = self.aligner.places(texts, Ragged.from_offsets(symbols.data, bounds[split.rows]))
+        if isinstance(self._pipeline.alphabet, Bytes):
+            codes = symbols.data
+            widths = np.where(
+                codes < END, np.searchsorted([0, 0x80, 0x800, 0x10000], codes, "right"), 1
+            )
+            places, bounds = places.repeat(widths, axis=0), offsets_of(widths)[bounds]
+        tokens, firsts = np.zeros(len(ids.data), TOKEN), bounds[:-1].repeat(ids.lengths)
+        words = np.diff(split.rows)
+        tokens["id"] = ids.data
+        tokens["start"] = places[firsts + spans[:, 0], 0]
+        tokens["end"] = places[firsts + spans[:, 1] - 1, 1]
+        tokens["word"] = ranges(np.zeros_like(words), words).repeat(ids.lengths)
+        located = Ragged.from_offsets(tokens, ids.offsets[split.rows])
+        if self._trims:
+            self._count_margins(texts, located)
+        return located
+
+    def spell(self, text: str, tokens: Array) -> list[str]:
+        """As tokenizers shows some tokens of this text, whose places are not yet trimmed."""
+        rows = tokens[["id", "start", "end"]].tolist()
+        return [self._spellings[number] or text[start:end] for number, start, end in rows]
+
+    def trim(self, tokens: Array, firsts: Array) -> None:
+        """Take spaces out of places, if the post-processor does. `firsts` open a text or a row."""
+        start, end, trailing = tokens["start"], tokens["end"], tokens["trailing"]
+        for keeps_prefix in self._trims:
+            opens = start == 0
+            opens[firsts] = True
+            leading = np.where(
+                keeps_prefix & opens & (tokens["leading"] == 1), 0, tokens["leading"]
+            )
+            start[:] = np.minimum(start + leading, end)
+            end[:] = np.where(end >= trailing, np.maximum(end - trailing, start), end)
+
+    def _count_margins(self, texts: Ragged, located: Ragged) -> None:
+        tokens = located.data
+        margins = self._margins[tokens["id"]]
+        varying = np.flatnonzero(self._varies[tokens["id"]])
+        rows, owners = np.unique(
+            np.searchsorted(located.ends, varying, "right"), return_inverse=True
+        )
+        strings = list(map(bytes.decode, texts[rows].to_bytes()))
+        places = zip(owners.tolist(), tokens[["start", "end"]][varying].tolist(), strict=True)
+        found = [_margins(strings[owner][start:end]) for owner, (start, end) in places]
+        margins[varying] = np.reshape(found, (-1, 2))
+        tokens["leading"], tokens["trailing"] = margins.T
+
+
+def template_tokens(ids: Sequence[int]) -> Array:
+    """Tokens that come from no text."""
+    tokens = np.zeros(len(ids), TOKEN)
+    tokens["id"], tokens["word"] = ids, NO_WORD
+    return tokens
+
+
+def as_pairs(starts: Array, ends: Array) -> Array:
+    """A tuple for each place. Equal places share one, since tuples are slow to make."""
+    distinct, order = np.unique(starts.astype(np.int64) << 32 | ends, return_inverse=True)
+    pairs = zip((distinct >> 32).tolist(), (distinct & 0xFFFFFFFF).tolist(), strict=True)
+    shared: Array = np.fromiter(pairs, object, len(distinct))[order]
+    return shared
+
+
+def as_word_ids(words: Array) -> Array:
+    """Python ints, and None for the tokens of a template."""
+    return np.where(words == NO_WORD, np.array(None), words)
+
+
+def _margins(spelling: str) -> tuple[int, int]:
+    """The spaces at each end. ByteLevel's character for one counts, whatever the alphabet."""
+    blanks = [character == "Ġ" or is_white(ord(character)) for character in spelling]
+    return sum(takewhile(bool, blanks)), sum(takewhile(bool, reversed(blanks)))
