@@ -164,6 +164,15 @@ def test_extend_adds_phrases_and_trim_keeps_them(model, phrases, english):
     )
 
 
+def test_phrases_extend_the_form_of_t5_and_xlm_r(english):
+    old = train(english, vocab_size=900, pipeline="sentencepiece", preset="masked")
+    new = extend(old, english, 1400, boundaries="phrase")
+    assert "▁of▁the" in new.pieces
+    for text in (" one  of\tthe <mask> is\n", "a<mask>b", "", " "):
+        (ids,) = new.encode_batch([text])
+        assert ids == stock_ids(new, text) and new.decode(ids) == old.decode(old.encode(text))
+
+
 @pytest.mark.parametrize(
     "texts", [["a"], ["a b"] * 3, ["語彙。" * 900], ["\0 a"], [" ".join("ab" * 3000)]]
 )

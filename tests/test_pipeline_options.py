@@ -143,6 +143,34 @@ def test_byte_level_learns_and_keeps_every_byte(in_bytes, foreign):
     assert set(pre_tokenizers.ByteLevel.alphabet()) <= set(again.pieces)
 
 
+def test_a_split_pattern_replaces_byte_levels_own(sources):
+    options = {"split_pattern": "llama3", "pre_tokenizer": "bytelevel"}
+    model, text = train(sources, vocab_size=900, required_pieces=[".zorg"], **options), "a.zorg é"
+    assert {"(self", "):Ċ"} <= set(model.pieces) and ".zorg" in model.tokenize(text)
+    assert model.encode_batch([text]) == [stock_ids(model, text)]
+    assert model.decode(model.encode(text)) == text
+
+
+@pytest.mark.parametrize("options", [{"prefix_space": True}, {"preset": "masked"}], ids=str)
+@pytest.mark.parametrize("cut", ["whitespace", "bert", ["whitespace", "bytelevel"]], ids=str)
+def test_a_prefix_marks_each_word_of_a_cut_that_drops_spaces(english, cut, options):
+    model, text = (
+        train(english[:999], vocab_size=500, pre_tokenizer=cut, **options),
+        "the  lowest, a",
+    )
+    (ids,) = model.encode_batch([text])
+    assert ids == stock_ids(model, text) and model.decode(ids) == "the lowest , a"
+
+
+@pytest.mark.parametrize("pipeline", ["lossless", "sentencepiece"])
+def test_tokens_among_phonemes_decode_as_words(pipeline, tmp_path):
+    options = {"atoms": "words", "user_tokens": ["<sil>"], "pipeline": pipeline}
+    model = train(["K AE T"] * 2, vocab_size=9, **options)
+    ids = model.encode("<sil> K AE <sil> ZH T")
+    assert model.decode(ids) == auto(model, tmp_path).decode(ids) == "<sil> K AE <sil> <unk> T"
+    assert model.decode_batch([ids]) == [model.decode(ids)]
+
+
 def test_code_pieces_and_counts_that_serve_them(sources, tmp_path):
     options = {"split_pattern": "llama3", "preset": "causal"}
     model = train(sources, vocab_size=1200, **options)
@@ -265,6 +293,11 @@ def test_atoms_join_into_pieces_and_like_keeps_them(atomic):
             "from the right",
         ),
         ({"split_digits": 3, "vocab_size": 1000}, "minimum is 1458"),
+        ({"vocab_size": 128}, "byte_fallback=False"),
+        ({"pre_tokenizer": "bytelevel", "user_tokens": ["café"]}, "cannot decode"),
+        ({"normalizer": "lowercase", "required_pieces": [" Zorg"]}, "normaliser changes"),
+        ({"split_pattern": "llama3", "required_pieces": ["os.path"]}, "cuts it in two"),
+        ({"required_pieces": ["a<s>"]}, "holds a special"),
         ({"user_tokens": ["<s>"]}, "choose one"),
         ({"chat_template": "{{ a }}{% if %}"}, "line 1"),
     ],

@@ -26,7 +26,7 @@ from hf_unigram.base.threads import available_cores
 
 Strings = Sequence[str]
 Steps = Annotated[Any, "names, JSON or the tokenizers library's objects, or a list of those"]
-Format = Literal["auto", "text", "jsonl", "json", "csv", "tsv", "parquet", "arrow"]
+Format = Literal["auto", "text", "jsonl", "json", "csv", "tsv", "parquet", "arrow", "fasta", "smi"]
 ObjectiveName = Literal["likelihood", "compression"]
 _OBJECTIVE_HELP = "Fit the text best, or use the fewest tokens."
 DEFAULT_VOCAB_SIZE = 32_000
@@ -299,10 +299,18 @@ class PipelineOptions(CutOptions):
         }
         return {role: token for role, token in given.items() if token is not None}
 
+    @property
+    def cuts_before_bytes(self) -> bool:
+        """Whether `split_pattern` takes the place of ByteLevel's own regex."""
+        names = ("bytelevel", ("bytelevel",), ["bytelevel"])
+        return self.split_pattern is not None and self.pre_tokenizer in names
+
     def _refuse_contradictions(self) -> None:
         cuts = [
             n for n in ("split_pattern", "pre_tokenizer", "atoms") if getattr(self, n) is not None
         ]
+        if self.cuts_before_bytes:
+            cuts.remove("pre_tokenizer")
         if self.pipeline == "sentencepiece" and self.atoms != "words":
             cuts.append("pipeline='sentencepiece'")
         if len(cuts) > 1:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from hf_unigram.base.errors import MAX_PIECE_LENGTH, UnigramError
 from hf_unigram.base.options import PieceOptions
-from hf_unigram.text.alphabet import Atoms, Bytes
+from hf_unigram.text.alphabet import BYTE_CHARACTERS, Atoms, Bytes
+from hf_unigram.text.normalizer import backend_normalizer
 from hf_unigram.text.pipeline import Pipeline
 from hf_unigram.text.presets import LOOKS_LIKE_BYTE
 from hf_unigram.text.steps import backend_of
@@ -61,7 +62,34 @@ class PieceRules:
             return spelled
         raise UnigramError(f"{piece!r} cannot be a piece: {advice}")
 
+    def check_can_match(self, piece: str) -> None:
+        """Refuse a piece, as a user names it, that the pipeline never lets the model see."""
+        pipeline = self.pipeline
+        text = piece.replace(pipeline.space, " ")
+        if len(text) == 1 or isinstance(pipeline.alphabet, Atoms):
+            return
+        # The cut at whitespace has its own check, and dashes keep spaces from being trimmed.
+        normalized = backend_normalizer(pipeline.normalizers)(f"-{text}-")
+        cuts = [step.json for step in pipeline.cuts if pipeline.has_own_cut]
+        if any(token["content"] in text for token in pipeline.added):
+            advice = "it holds a special or user token; leave that out"
+        elif text not in normalized.replace(pipeline.space, " "):
+            advice = "the normaliser changes it; give it in its normalised form"
+        elif len(backend_of(pre_tokenizers=cuts).encode(text).ids) > 1:
+            advice = "the pipeline cuts it in two; give its parts, or put it in user_tokens"
+        else:
+            return
+        raise UnigramError(f"the required piece {piece!r} could never be used: {advice}")
+
     def _check(self) -> None:
+        if isinstance(self.pipeline.alphabet, Bytes):
+            # ByteLevel's decoder takes these characters for bytes, in added tokens too.
+            for content in (token["content"] for token in self.pipeline.added):
+                if not content.isascii() and set(content) <= set(BYTE_CHARACTERS):
+                    raise UnigramError(
+                        f"ByteLevel cannot decode the token {content!r}; "
+                        "spell it in ASCII, or put it in required_pieces"
+                    )
         steps = [step.json for step in (*self.pipeline.normalizers, *self.pipeline.cuts)]
         if any(step["type"] == "ByteLevel" for step in steps):
             raise UnigramError("to train with ByteLevel, make it the pre-tokenizer's last step")

@@ -30,10 +30,14 @@ _STRIP_PREFIX = {"type": "Strip", "content": " ", "start": 1, "stop": 0}
 _ENCODER_PRESETS = ("masked", "t5")
 
 
-def assembled(normalizers: list[Json], cuts: list[Json]) -> Json:
-    """These steps, and the decoder that undoes them as far as one can."""
+def assembled(normalizers: list[Json], cuts: list[Json], *, all_words: bool = False) -> Json:
+    """These steps, and the decoder that undoes them as far as one can.
+
+    With `all_words`, special tokens and the unknown token are decoded as words too.
+    """
     symbols = {step["replacement"] for step in cuts if step["type"] == "Metaspace"} - {" "}
     decoders = [{"type": "Replace", "pattern": {"String": s}, "content": " "} for s in symbols]
+    decoders += [steps.replace(r"\A(?=[^ ])", " ")] * all_words
     in_bytes = [step for step in cuts if step["type"] == "ByteLevel"]
     decoders += in_bytes[:1] or _JOIN
     return {
@@ -85,11 +89,19 @@ def _lossless(options: PipelineOptions, normalizers: list[Json]) -> Json:
     cuts = [steps.WORDS.json]
     if options.split_pattern is not None:
         cuts = [steps.split(_split_pattern(options.split_pattern, options.split_digits))]
+        if options.cuts_before_bytes:
+            cuts.append(_PRE_TOKENIZERS["bytelevel"][0] | {"use_regex": False})
     elif options.pre_tokenizer is not None:
         cuts = _parse(options.pre_tokenizer, "pre_tokenizer", _PRE_TOKENIZERS)
     like_roberta = options.preset in _ENCODER_PRESETS
     wanted = like_roberta if options.prefix_space is None else options.prefix_space
     if any(step["type"] == "Metaspace" for step in cuts):  # which has its own rule for a prefix
+        return assembled(normalizers, cuts)
+    if wanted and any(step["type"] in steps.DROPPING_SPACES for step in cuts):
+        # The cut would drop the prefix with the other spaces, so each word gets one afterwards.
+        place = len(cuts) - (cuts[-1]["type"] == "ByteLevel")
+        space = METASPACE if place == len(cuts) else " "
+        cuts.insert(place, steps.metaspace(space, "always", cuts=False))
         return assembled(normalizers, cuts)
     if wanted and not any(map(_adds_prefix, cuts)):
         cuts = [steps.metaspace(" ", "first", cuts=False), *cuts]
@@ -109,9 +121,8 @@ def _for_atoms(kind: str, normalizers: list[Json], space: str) -> Json:
     if kind != "words":
         return assembled(normalizers + unseen, [])
     single_spaces = [steps.SINGLE_SPACES, steps.TRIM_ENDS]
-    return assembled(
-        normalizers + single_spaces + unseen, [steps.metaspace(space, "always", cuts=False)]
-    )
+    cuts = [steps.metaspace(space, "always", cuts=False)]
+    return assembled(normalizers + single_spaces + unseen, cuts, all_words=True)
 
 
 def _split_pattern(name: str, split_digits: int) -> str:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 Json = dict[str, Any]
 METASPACE = "▁"
+DROPPING_SPACES = ("Whitespace", "WhitespaceSplit", "BertPreTokenizer")
 
 
 def flattened(component: Json | None) -> Iterator[Json]:
@@ -164,7 +165,7 @@ class Runs:
 
     @property
     def drops_spaces(self) -> bool:
-        return self.name in ("Whitespace", "WhitespaceSplit", "BertPreTokenizer")
+        return self.name in DROPPING_SPACES
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,8 @@ from hf_unigram.text.pipeline import Pipeline
 from hf_unigram.text.presets import BYTE_PIECES, RESERVED_SCORE
 from hf_unigram.text.steps import (
     METASPACE,
+    SINGLE_SPACES,
+    TRIM_ENDS,
     WORDS,
     Json,
     backend_of,
@@ -209,8 +211,13 @@ class Vocabulary:
 
     def across_words(self) -> "Vocabulary":
         """Without the cut at whitespace, so that pieces may span words."""
-        steps = []
-        for step in flattened(self.spec["pre_tokenizer"]):
+        spec, cuts, steps = dict(self.spec), list(flattened(self.spec["pre_tokenizer"])), []
+        match cuts:
+            case [{"type": "WhitespaceSplit"}, {"type": "Metaspace", "prepend_scheme": "always"}]:
+                # T5's and XLM-R's form. The normaliser takes over the dropping of extra spaces.
+                tidying = [*flattened(spec["normalizer"]), SINGLE_SPACES, TRIM_ENDS]
+                spec["normalizer"], cuts = sequence("normalizers", tidying), cuts[1:]
+        for step in cuts:
             if step["type"] in ("Metaspace", "ByteLevel"):
                 steps.append(step | {"split" if "split" in step else "use_regex": False})
             elif cutting_steps(step, last=False) != [WORDS]:
@@ -218,7 +225,7 @@ class Vocabulary:
                     f"phrases cannot cross the cuts of this pipeline's {step['type']} step; drop "
                     "split_pattern, pre_tokenizer or like, or choose other boundaries"
                 )
-        return Vocabulary(self.spec | {"pre_tokenizer": sequence("pretokenizers", steps)})
+        return Vocabulary(spec | {"pre_tokenizer": sequence("pretokenizers", steps)})
 
     def with_added_tokens(self, tokens: Iterable[Json]) -> "Vocabulary":
         """With more added tokens, after all others. A learned piece becomes one in its place."""

@@ -78,9 +78,16 @@ def grow(
     fit.scores = {p: score for p, score in (fit.scores | unseen).items() if p not in old}
     reached = len(rules.base.reserved_ids) + len(old) + len(fit.scores)
     if reached < vocab_size:
-        cause = "too few seed_pieces" if options.seed_pieces else "the corpus is too small"
-        warn(f"made {reached:,} pieces, not {vocab_size:,}: {cause}; add more, or lower vocab_size")
+        warn(f"made {reached:,} pieces, not {vocab_size:,}: {_shortage(options)} lower vocab_size")
     return fit, text
+
+
+def _shortage(options: ExtendOptions) -> str:
+    if options.seed_pieces:
+        return "too few seed_pieces; add more, or"
+    if options.max_piece_length == 1:
+        return "the corpus has no more characters, so"
+    return "the corpus is too small; add more, or"
 
 
 def listed(pieces: list[str], alphabet: set[str], text: Weighted) -> tuple[Candidates, Lattice]:

@@ -33,8 +33,11 @@ class Rules:
             self.pieces = replace(self.pieces, boundaries=ANYWHERE)
         self.reserved = {base.pieces[number] for number in base.reserved_ids}
         self.seeds = list(map(self.pieces.spelled, shape.seed_pieces))
-        required = (piece for piece in options.required_pieces if piece not in self.reserved)
+        required = [piece for piece in options.required_pieces if piece not in self.reserved]
         self.required = list(map(self.pieces.spelled, required))
+        for piece, spelled in zip(required, self.required, strict=True):
+            if spelled not in base.learned:
+                self.pieces.check_can_match(piece)
         staying = self.required + self.pieces.digit_groups
         self.kept = dict.fromkeys([*base.basic_characters(staying), *staying])
         forbidden = set(map(base.pipeline.spell, options.forbidden_pieces))
@@ -55,7 +58,9 @@ class Rules:
         if vocab_size < minimum:
             raise UnigramError(
                 f"vocab_size {vocab_size} is too small: the minimum is {minimum}, "
-                "for the special tokens, bytes and pieces that are always kept"
+                "for the special tokens, bytes and pieces that are always kept; raise it"
+                + ", or train with byte_fallback=False (--no-byte-fallback)"
+                * self.base.byte_fallback
             )
         return vocab_size - minimum
 

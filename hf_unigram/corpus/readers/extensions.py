@@ -12,6 +12,8 @@ RECORDS = {
     ".pq": "parquet",
     ".feather": "arrow",
     ".ipc": "arrow",
+    **dict.fromkeys((".fasta", ".faa", ".fna"), "fasta"),  # .fa is also the code for Persian
+    **dict.fromkeys((".smi", ".smiles"), "smi"),
 }
 MARKUP = _extensions("html htm xhtml xml rtf ipynb")
 CONTAINERS = _extensions("zip tar 7z pdf doc docx xls xlsx epub")

@@ -9,7 +9,7 @@ from hf_unigram.base.arrow import Batch, is_instance
 from hf_unigram.base.columns import Column
 from hf_unigram.base.errors import UnigramError, WrongTypeError
 from hf_unigram.base.options import ReadOptions
-from hf_unigram.corpus.readers import text
+from hf_unigram.corpus.readers import sequences, text
 from hf_unigram.corpus.readers.files import File
 from hf_unigram.corpus.readers.finding import find_files
 from hf_unigram.corpus.readers.hub_dataset import HubDataset
@@ -93,6 +93,8 @@ def read_stream(
     if form == "text":
         chunks = text.refuse_lookalikes(chunks) if options.format == "auto" else chunks
         return map(Batch, text.read_texts(chunks, options.sample_by, divisible=divisible))
+    if form in sequences.READERS:
+        return sequences.READERS[form](chunks, options.reading_budget)
     if form in ("csv", "tsv"):
         from hf_unigram.corpus.readers.delimited import read_delimited
 

@@ -22,6 +22,7 @@ _PARAGRAPH_BREAK = re.compile(rb"\n(?:[ \t\r]*\n)+")
 _LOOKALIKES = {
     "JSON Lines; pass --format jsonl": rb'\s*\{\s*"[^"\n]+"\s*:.*\}[ \t\r]*([\r\n]\s*\{|\s*\Z)',
     "JSON; pass --format json": rb'\s*\[\s*\{\s*"[^"\n]+"\s*:',
+    "FASTA; pass --format fasta": rb"\s*>[^\n]+\n[A-Za-z*-]{30,}\r?\n",
     "markup; extract its text": rb"(?i)\s*<(!doctype html|html[ >]|\?xml )",
 }
 
