@@ -13,6 +13,7 @@ from hf_unigram.base import options
 from hf_unigram.evaluation.report import Audit, Report
 from hf_unigram.hf.datasets.batch_tokenizer import BatchTokenizer
 from hf_unigram.runtime.distribution import Edge
+from hf_unigram.runtime.encoding import Located
 
 ROOT = Path(__file__).parent.parent
 GROUPS = [
@@ -24,7 +25,7 @@ GROUPS = [
     BatchTokenizer,
 ]
 FIRST = ["train", "load", "UnigramModel"]
-RESULTS = [Report, Audit, Edge]
+RESULTS = [Report, Audit, Edge, Located]
 # These classes have other methods too, which are for the package's own use.
 METHODS = {
     "BatchTokenizer": ["__call__"],

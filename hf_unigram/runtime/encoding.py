@@ -52,10 +52,16 @@ class Encoded:
 
 
 class Located(NamedTuple):
-    """A text's tokens. Those of the template have the offsets (0, 0) and no word."""
+    """A text's tokens. Those of the template have the offsets (0, 0) and no word.
+
+    Attributes:
+        ids: Each token's id.
+        offsets: Its start and end in characters, so that `text[start:end]` is the token's text.
+        word_ids: The number of its word, or None.
+    """
 
     ids: list[int]
-    offsets: list[tuple[int, int]]  # in characters, so that text[start:end] is the token's text
+    offsets: list[tuple[int, int]]
     word_ids: list[int | None]
 
 

@@ -29,7 +29,7 @@ class KeptColumns:
     def beside(self, part: Any, batches: Iterator[Batch]) -> Iterator[tuple[Batch, pa.Table]]:
         """Each of the part's batches, with its rows of the kept columns."""
         is_file = isinstance(part, File) and part.location != STDIN
-        if not is_file or part.format(self._options) in ("text", "json"):
+        if not is_file or part.format(self._options) in ("text", "json", "fasta", "smi"):
             raise UnigramError("keep_columns needs Parquet, Arrow, JSON Lines or CSV files")
         unequal = UnigramError(f"{part}: {_NOT_IN_STEP}")
         readers = {name: self._typed(part, name) for name in self._names}
