@@ -50,6 +50,15 @@ def test_no_other_file_uses_a_private_name_of_datasets(stream):
     assert [file.name for file in files if used.search(file.read_text("utf-8"))] == ["internals.py"]
 
 
+def test_datasets_drops_its_shuffle_buffer_on_resuming(stream):
+    """Once it keeps the buffer, `resumable` can go."""
+    shuffled = stream.shuffle(seed=0, buffer_size=4)
+    for rows, whole in ((shuffled, False), (internals.resumable(shuffled), True)):
+        first = next(iter(rows))
+        rows.load_state_dict(rows.state_dict())
+        assert (len([first, *rows]) == 8) == whole
+
+
 def test_our_steps_have_every_method_that_a_step_must():
     for name, member in vars(steps._BaseExamplesIterable).items():
         code = member.fget if isinstance(member, property) else member

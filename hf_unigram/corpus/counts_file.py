@@ -82,6 +82,7 @@ def _parse_header(stored: bytes) -> Header:
         raise UnigramError("these counts are in a newer format; upgrade hf_unigram")
     header.setdefault("cut", WHITESPACE_CUT)
     totals = [header.get(name) for name in ("texts", "bytes", "null_rows")]
+    totals.append(header.get("squared_bytes", 0))  # version 1 lacks it
     if not all(type(total) is int and total >= 0 for total in totals):
         raise damaged
     return header
