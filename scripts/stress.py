@@ -8,6 +8,8 @@ Every other one switches threads far more often than usual, which widens any rac
 
 import argparse
 import collections
+import functools
+import gc
 import random
 import subprocess
 import sys
@@ -18,11 +20,12 @@ from pathlib import Path
 from pydoc_data.topics import topics
 
 import hf_unigram
+from hf_unigram.base.threads import available_cores
 
 THREADS = 8
 CASES = ("train", "count", "encode", "tokenize_dataset", "own_threads")
 LINES = [line for topic in topics.values() for line in topic.splitlines() if line.strip()]
-COPIES = 20  # of those lines: a block for each thread
+COPIES = 20  # of those lines give each thread a block to count; one copy does for encoding
 
 
 def command(*arguments):
@@ -35,7 +38,7 @@ def command(*arguments):
 def tokenize_dataset():
     from datasets import Dataset
 
-    rows = Dataset.from_dict({"text": LINES * 2})
+    rows = Dataset.from_dict({"text": LINES})
     hf_unigram.tokenize_dataset(rows, hf_unigram.load("model"), threads=THREADS)
 
 
@@ -69,21 +72,23 @@ def own_threads(seed):
 
 
 def trial(case, seed):
+    gc.disable()  # it would spend a fifth of the trial on imported modules
     if seed % 2:
         sys.setswitchinterval(1e-5)
     if case == "train":
-        command("train", "corpus.txt", "--vocab-size", "1000", "-o", "trained")
+        command("train", "corpus.txt", "--vocab-size", "1000", "-o", f"{seed}")
     elif case == "count":
-        command("count", "corpus.txt", "-o", "counts.parquet")
+        command("count", "corpus.txt", "-o", f"{seed}.parquet")
     elif case == "encode":
-        command("encode", "model", "corpus.txt", "-o", "ids.txt")
+        command("encode", "model", "short.txt", "-o", f"{seed}.txt")
     elif case == "tokenize_dataset":
         tokenize_dataset()
     else:
         own_threads(seed)
+    gc.freeze()
 
 
-def failure(case, seed, folder):
+def failure(case, folder, seed):
     """What went wrong in one fresh process, if anything did."""
     call = [sys.executable, Path(__file__).resolve(), str(seed), case, "--trial"]
     try:
@@ -96,13 +101,14 @@ def failure(case, seed, folder):
 def stress(runs, cases):
     """Returns how many processes failed."""
     failed = 0
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(available_cores()) as pool:
+        Path(folder, "short.txt").write_text("\n".join(LINES), "utf-8")
         Path(folder, "corpus.txt").write_text("\n".join(LINES * COPIES), "utf-8")
         model = hf_unigram.train(LINES, vocab_size=1000)
         model.save_pretrained(Path(folder, "model"))
         hf_unigram.convert(model, Path(folder, "model.model"))
         for case in cases:
-            outcomes = (failure(case, seed, folder) for seed in range(runs))
+            outcomes = pool.map(functools.partial(failure, case, folder), range(runs))
             failures = collections.Counter(filter(None, outcomes))
             print(f"{case}: {failures.total()} of {runs} failed", *failures, sep="\n", flush=True)
             failed += failures.total()
