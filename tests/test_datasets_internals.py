@@ -52,7 +52,7 @@ def test_no_other_file_uses_a_private_name_of_datasets(stream):
 
 def test_datasets_drops_its_shuffle_buffer_on_resuming(stream):
     """Once it keeps the buffer, `resumable` can go."""
-    shuffled = stream.shuffle(seed=0, buffer_size=4)
+    shuffled = stream.map(dict).shuffle(seed=0, buffer_size=4)
     for rows, whole in ((shuffled, False), (internals.resumable(shuffled), True)):
         first = next(iter(rows))
         rows.load_state_dict(rows.state_dict())

@@ -57,6 +57,8 @@ def rows(form, content, **options):
         ("jsonl", '{"text": "a"}\n{"content": "b"}', "'content'", {"column": "text"}, ["a", ""]),
         ("json", '[{"text": null, "body": "b"}]', "'body'", {"column": "body"}, ["b"]),
         ("tsv", 'text\n"a\nb "" c\nd"\n', "--quoting", {"quoting": "none"}, ['"a', 'b "" c', 'd"']),
+        ("csv", "text\na, b\n", "width 1; .* --delimiter", {"delimiter": "tab"}, ["a, b"]),
+        ("csv", 'n,text\n1,"a" b\n', "line 2 leaves a quote", {"quoting": "none"}, ['"a" b']),
         ("csv", "body,5\narm,3\n", "--no-header", {"no_header": True}, ["body", "arm"]),
         ("csv", "a;b\nc;d\n", "--no-header", {"no_header": True, "column": 2}, ["b", "d"]),
         ("csv", "My corpus\ntext\na b\n", "a title", {"column": "text"}, ["a b"]),
@@ -103,6 +105,7 @@ def test_two_separators_ask():
         ("jsonl", '{"text": "a\\rb"}\r\n{"text": null}\r\n{}\r\n"c"', ["a\rb", "", "", "c"]),
         ("jsonl", '{"text": "a"}\r{"text": "b"}\r', ["a", "b"]),
         ("json", "", []),
+        ("jsonl", '[{"text": "a"},\n{"text": "b"}]', ["a", "b"]),
         ("json", '{"text": {"0": "a", "1": null, "5": "b"}, "n": {"0": 1}}', ["a", "", "b"]),
     ],
 )

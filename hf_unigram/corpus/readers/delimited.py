@@ -110,7 +110,7 @@ class _Rows:
         line = self.line + text.count_lines(match[1]) + 1
         fitting = [way for way in ("none", "double") if self._match(block, way).end() == len(block)]
         if self._quoting != "auto" or not fitting:
-            raise self._bad_row(line)
+            raise self._bad_row(line, block[match.end(1) :])
         spans_lines = any(row.count(b'"') % 2 for row in block.split(b"\n"))
         if len(fitting) > 1 and (spans_lines or not re.search(rb'[^\t\n]""|""[^\t\r\n]', block)):
             raise UnigramError(
@@ -131,7 +131,7 @@ class _Rows:
 
     def parse(self, block: bytes) -> Batch:
         if len(block) != self._checked:  # the file ends inside a cell
-            raise self._bad_row(self.line + 1)
+            raise self._bad_row(self.line + 1, block)
         self.line, self._checked = self.line + text.count_lines(block), 0
         block = b"\n" + block  # or Arrow would take a cell's leading U+FEFF for a BOM
         if self._is_padded:
@@ -149,8 +149,8 @@ class _Rows:
             return from_strings([c.replace(_HIDDEN_CR, b"\r").decode() for c in cells.to_pylist()])
         return from_arrow(cells.combine_chunks().view(pa.string()))
 
-    def _bad_row(self, line: int) -> UnigramError:
-        return UnigramError(
-            f"line {line} leaves a quote open, or its number of cells is not {self._width}; mend "
-            "it, or pass --quoting none for plain quotes, or --format text for one text a line"
-        )
+    def _bad_row(self, line: int, rest: bytes) -> UnigramError:
+        fault, option = f"is not a row of width {self._width}", "--delimiter or --format text"
+        if b'"' in rest.partition(b"\n")[0] and self._quoting != "none":
+            fault, option = f"leaves a quote open, or {fault}", "--quoting none for plain quotes"
+        return UnigramError(f"line {line} {fault}; mend it, or pass {option}")

@@ -24,7 +24,7 @@ def read_json(chunks: Iterator[bytes], form: str, column: Column, limit: Budget)
     """One record after another; or an array of records or strings, perhaps inside an object."""
     head, chunks = text.peek(text.from_old_mac(chunks))
     number, is_array = 1, head.lstrip().startswith(b"[")
-    if form == "jsonl" or re.match(rb"\s*\{.*\}[ \t\r]*\n\s*\{", head):
+    if (form == "jsonl" and not is_array) or re.match(rb"\s*\{.*\}[ \t\r]*\n\s*\{", head):
         for block in text.whole_lines(chunks, limit):
             if not column.path:
                 column.look_in(list(dict(itertools.islice(_lines(block, number), 100)).values()))
