@@ -14,6 +14,8 @@ from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers
 from transformers import AutoTokenizer
 
 from hf_unigram import UnigramError, count, load, train
+from hf_unigram.text.alphabet import Atoms
+from hf_unigram.text.steps import NormalizingStep, backend_of
 
 ICEFALL = {
     "pipeline": "sentencepiece",
@@ -260,6 +262,23 @@ def test_no_cut_falls_inside_an_atom(atomic, data):
         assert [atom for n in ids for atom in atoms_in(kind, model.decode([n]))] == expected
 
 
+@pytest.mark.parametrize(
+    "regex",
+    [
+        r"a{2,3}|[^\]a-c]+?b|\x62\u0063|\.",
+        r"(?i:ab)c?|(?<=a)b+(?!c)|(.)\1",
+        r"\Aa.|(?>b*)c|[.{]{2}|a{|é$",
+    ],
+)
+@given(st.text("abcAB.]{é\n", max_size=12))
+def test_the_file_ends_atoms_where_their_regex_does(regex, text):
+    steps, end = Atoms(regex).steps([])[0], "‿"
+    assert Atoms.find(list(map(NormalizingStep.parse, steps))) == (Atoms(regex), 0)
+    atoms = re.finditer(rf"(?m){regex}|[\s\S]", text)
+    marked = backend_of(steps[:-2]).normalizer.normalize_str(text)
+    assert marked == "".join(atom[0] + end for atom in atoms)
+
+
 def test_atoms_join_into_pieces_and_like_keeps_them(atomic):
     _, model, _, known, joiner, unseen = atomic
     text = joiner.join(known)
@@ -284,6 +303,7 @@ def test_atoms_join_into_pieces_and_like_keeps_them(atomic):
         ({"split_pattern": "gpt2", "pre_tokenizer": "whitespace"}, "drop one"),
         ({"split_pattern": "gpt2", "pipeline": "sentencepiece"}, "drop one"),
         ({"atoms": "smiles", "byte_fallback": True}, "drop it"),
+        ({"atoms": r"\bch"}, "lookarounds"),
         ({"pre_tokenizer": "bytelevel", "byte_fallback": True}, "drop byte_fallback"),
         ({"pre_tokenizer": ["bytelevel", "whitespace"]}, "last step"),
         (

@@ -16,7 +16,7 @@ def convert(model: str, destination: str) -> None:
     """Write a tokenizer in another format.
 
     DESTINATION is NAME.model or NAME.vocab for SentencePiece, tokens.txt for icefall and sherpa,
-    or else a folder.
+    NAME.gguf for llama.cpp, or else a folder. A model's GGUF file keeps its weights.
     """
     logger.info("Saved %s", hf_unigram.convert(model, destination))
 

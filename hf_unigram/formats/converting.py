@@ -17,8 +17,9 @@ def convert(source: TokenizerSource, destination: StrPath) -> Path:
     Args:
         source: A tokenizer, or anything that `load` opens.
         destination: Its name chooses the format. `NAME.model` and `NAME.vocab` are SentencePiece's
-            files, and `NAME.txt` is the `tokens.txt` of icefall and sherpa. A name with no such
-            extension is a folder.
+            files, and `NAME.txt` is the `tokens.txt` of icefall and sherpa. `NAME.gguf` is
+            llama.cpp's, and if that file holds a model, only its tokenizer is replaced. A name
+            with no such extension is a folder.
 
     Returns:
         The path that was written.
@@ -33,6 +34,11 @@ def convert(source: TokenizerSource, destination: StrPath) -> Path:
             from hf_unigram.formats.sentencepiece_export import sentencepiece_bytes
 
             content = sentencepiece_bytes(model)
+        case ".gguf":
+            from hf_unigram.formats.gguf_file import write_gguf
+
+            write_gguf(model, target)
+            return target
         case ".vocab":
             content = vocab_text(model.vocabulary).encode()
         case ".txt" if target.name.lower() in ("vocab.txt", "merges.txt", "dict.txt"):

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
+from hf_unigram.text.marked_regex import with_marks, without_marks
 from hf_unigram.text.steps import Json, NormalizingStep, literal, regex_of, replace
 
 ASCII = "\t\n\r" + "".join(map(chr, range(32, 127)))
@@ -17,7 +18,7 @@ BYTE_CHARACTERS = "".join(
 UNKNOWN_ATOM = "\ufffd"
 ATOM_END = "‿"
 _SMILES = r"\[[^\[\]]+\]|Br|Cl|%[0-9]{2}"
-_MARK_ENDS = r"(?:{}|[\s\S])\K"
+_LAST_MARK = rf"(?:{{}}|[\s\S]{ATOM_END})(?<=\K{ATOM_END})"  # of an atom whose characters all have one
 # Each matches an atom that is not among the known ones, which go in place of the braces.
 _UNSEEN = {
     "words": r"(?<![^ ])(?!{}(?![^ ]))[^ ]+",
@@ -62,11 +63,8 @@ class Atoms(Characters):
         ambiguous = not _spell_in_one_way(known)
         if self.kind == "smiles" and not ambiguous:
             return [_replace_unseen("smiles", (atom for atom in known if len(atom) > 1))], ""
-        marked = [
-            replace(ATOM_END, UNKNOWN_ATOM),
-            replace(_MARK_ENDS.format(_SMILES if self.kind == "smiles" else self.kind), ATOM_END),
-            _replace_unseen("regex", known),
-        ]
+        regex = _SMILES if self.kind == "smiles" else self.kind
+        marked = [*_mark_ends(regex), _replace_unseen("regex", known)]
         return (marked, ATOM_END) if ambiguous else ([*marked, replace(ATOM_END, "")], "")
 
     @classmethod
@@ -77,13 +75,27 @@ class Atoms(Characters):
             for kind in ("words", "smiles"):
                 if _filling(_UNSEEN[kind], regex) is not None:
                     return cls(kind), place
-            own = _filling(_MARK_ENDS, regex)
-            if own and place and regexes[place - 1] == ATOM_END:
-                return cls("smiles" if own == _SMILES else own), place - 1
+            if own := _filling(_LAST_MARK, regex):
+                own = without_marks(own, ATOM_END)
+                return cls("smiles" if own == _SMILES else own), place - 2
         return None
 
 
 Alphabet = Characters | Bytes
+
+
+def _mark_ends(regex: str) -> list[Json]:
+    """Steps that put ATOM_END after each atom.
+
+    An empty match at each atom's end would be simpler, but tokenizers 1.0 skips a character after
+    one. So every character gets a mark, each atom's last mark is doubled, and each loses one.
+    """
+    return [
+        replace(ATOM_END, UNKNOWN_ATOM),
+        replace(r"(?<=[\s\S])", ATOM_END),
+        replace(_LAST_MARK.format(with_marks(regex, ATOM_END)), 2 * ATOM_END),
+        replace(f"(?<!{ATOM_END}){ATOM_END}", ""),
+    ]
 
 
 def _filling(template: str, text: str) -> str | None:
