@@ -4,6 +4,7 @@ import re
 from itertools import chain
 
 import datasets
+import jinja2
 import pyarrow as pa
 import pytest
 from datasets import Dataset, IterableDataset
@@ -123,6 +124,37 @@ def test_equals_apply_chat_template(english, options):
             assert only_ids(found) == [expected(stock, row) for row in rows]
 
     check()
+
+
+@pytest.mark.parametrize(
+    ("body", "only_pastes"),
+    [
+        ("{{ '{0}' + m.content + m.content if m.content is string and m.content else '}' }}", True),
+        ("{{ said(m) }}", True),
+        ("{{ said(m) | trim }}", False),
+        ("{% set x %}{{ m.content }}{% endset %}{{ x[:2] }}", False),
+        ("{% filter upper %}{{ m.content }}{% endfilter %}", False),
+        ("{{ ('' ~ m.content).strip() }}", False),
+        ("{{ m.content is sequence }}", False),
+        ("{{ m.content | int }}", False),
+        ("{{ m.content != '7' }}", False),
+        ("{% autoescape true %}{{ m.content }}{% endautoescape %}", False),
+        ("<|im_{{ m.content }}", False),
+    ],
+)
+def test_one_rendering_serves_only_templates_that_paste(base, body, only_pastes, monkeypatch):
+    macro = "{% macro said(m) %}{{ m.content }}{% endmacro %}"
+    loop = "{% for m in messages %}A{% generation %}BODY.{% endgeneration %}{% endfor %}"
+    model, stock = with_template(base, macro + loop.replace("BODY", body))
+    rows = [[{"role": "user", "content": text}] for text in (" a&b ", "7", "", "end|>", "{1}")]
+    wanted = [expected(stock, row) for row in rows]
+    renderings, render = [], jinja2.Template.render
+    monkeypatch.setattr(
+        jinja2.Template, "render", lambda *a, **k: renderings.append(1) or render(*a, **k)
+    )
+    found = BatchTokenizer(model, "messages")(pa.table({"messages": rows})).to_pylist()
+    assert only_ids(found) == wanted
+    assert (len(renderings) == 2) == only_pastes
 
 
 @pytest.mark.parametrize("content", CONTENTS)

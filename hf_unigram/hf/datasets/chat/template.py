@@ -8,6 +8,7 @@ import datetime
 import json
 import re
 import secrets
+from functools import cached_property
 from typing import Any, NoReturn
 
 import jinja2
@@ -18,6 +19,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.utils import Namespace
 
 from hf_unigram.base.errors import UnigramError, first_line
+from hf_unigram.hf.datasets.chat.blanks import allow_blanks
 
 MARK = f"\4{secrets.token_hex(6)}\4"  # stands before and after what the assistant generates
 _DICT_ATTRIBUTES = frozenset(dir(dict))
@@ -28,16 +30,12 @@ _SEARCHES = re.compile(
 
 
 class Template:
-    """`plain` writes the conversation. Its generation blocks write the variable `_mark` too.
-
-    `searching` is the same, but whatever it compares or looks for in a string first goes through
-    the function `_disguise`. It so treats disguised messages as `plain` treats the real ones.
-    """
+    """Three forms of one template. Their generation blocks write the variable `_mark` too."""
 
     def __init__(self, source: str) -> None:
-        environment = _Environment()
+        self._source, environment = source, _Environment()
         try:
-            self.plain = environment.from_string(source)
+            self.plain = _compiled(environment, source)
         except jinja2.TemplateSyntaxError as error:
             raise UnigramError(
                 f"line {error.lineno} of the chat template is not Jinja ({first_line(error)}); "
@@ -52,11 +50,30 @@ class Template:
         )
         self.captures_marks = any(map(_has_marks, captures))
         self.reads_roles = "role" in source
+        self.escapes = tree.find(nodes.EvalContextModifier) is not None
+
+    @cached_property
+    def searching(self) -> jinja2.Template:
+        """Whatever it compares or looks for in a string first goes through `_disguise`.
+
+        It so treats disguised messages as `plain` treats the real ones.
+        """
+        environment = _Environment()
+        tree = environment.parse(self._source)
         _disguise_searches(tree)
         tree.set_environment(environment)
-        self.searching = environment.from_string(tree)
-        for template in (self.plain, self.searching):
-            template.globals = dict(template.globals)  # a ChainMap is slow to copy for each row
+        return _compiled(environment, tree)
+
+    @cached_property
+    def with_blanks(self) -> jinja2.Template:
+        allow_blanks(environment := _Environment())
+        return _compiled(environment, self._source)
+
+
+def _compiled(environment: jinja2.Environment, source: str | nodes.Template) -> jinja2.Template:
+    template = environment.from_string(source)
+    template.globals = dict(template.globals)  # a ChainMap is slow to copy for each row
+    return template
 
 
 def _has_marks(tree: nodes.Node) -> bool:
