@@ -186,7 +186,11 @@ def main() -> None:
             model = hf_unigram.train(corpus, **options)
             folder = model.save_pretrained(home / label)
             spelled = [f"`{name}={json.dumps(value)}`" for name, value in options.items()]
-            key = {"Options": spelled[0].replace("|", "\\|").replace("=true", "=True") if options else "None"}
+            key = {
+                "Options": spelled[0].replace("|", "\\|").replace("=true", "=True")
+                if options
+                else "None"
+            }
             generates = label not in ("masked", "words", "smiles", "regex")
             for table in ["runtimes", *["generating"] * generates]:
                 cells = {name: cell(c, model, folder, texts) for name, c in checks[table].items()}

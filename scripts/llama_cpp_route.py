@@ -114,17 +114,21 @@ def has_same_chat_prompt(ask: Ask, tokenizer: Any) -> bool:
 def follow_route(options: dict[str, Any], data: Path, converter: Path, folder: Path) -> bool:
     corpus = (data / "en.train.txt").read_text("utf-8").split("\n")[:30_000]
     model = hf_unigram.train(corpus, **{"vocab_size": VOCAB_SIZE, "preset": "chat"} | options)
-    network = train_llama(model, corpus[:PROMPTS * 3], folder)
+    network = train_llama(model, corpus[: PROMPTS * 3], folder)
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     lines = (data / "en.test.txt").read_text("utf-8").split("\n")[:2_000]
     texts = [*lines, *AWKWARD, f"a{tokenizer.eos_token}b <think>"]
-    prompts = [" ".join(line.split()[:5]) for line in corpus[:PROMPTS // 2] + lines[:PROMPTS // 2]]
+    prompts = [
+        " ".join(line.split()[:5]) for line in corpus[: PROMPTS // 2] + lines[: PROMPTS // 2]
+    ]
     with serving(convert(folder, converter)) as ask:
         theirs = [ask("tokenize", content=text)["tokens"] for text in texts]
         verdict = compare_ids(model, model.encode_batch(texts), theirs)
         same = count_same_continuations(ask, network, tokenizer, prompts)
         chat = has_same_chat_prompt(ask, tokenizer)
-    print(f"  ids of {len(texts):,} texts: {verdict}; same greedy text for {same} of {len(prompts)}")
+    print(
+        f"  ids of {len(texts):,} texts: {verdict}; same greedy text for {same} of {len(prompts)}"
+    )
     print(f"  same chat prompts: {chat}")
     return "**" not in verdict and same == len(prompts) and chat
 

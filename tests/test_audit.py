@@ -146,3 +146,12 @@ def test_sizes_on_held_out_text(cli, english, foreign, tmp_path):
         row = [name, f"{small:.3f}", f"{large:.3f}", f"({large / small - 1:+.1%})"]
         assert row in map(str.split, table.splitlines())
     assert "On the training text" in cli(*train)[2]
+
+
+def test_every_fit_on_the_command_line_counts(folder, cli, tmp_path):
+    for name in "ab":
+        (tmp_path / name).write_text(f"{name} text", "utf-8")
+    shown = cli(
+        "evaluate", folder, tmp_path / "a", "--fit", tmp_path / "a", "--fit", tmp_path / "b"
+    )
+    assert "(2 documents" in " ".join(shown[1].split() + shown[2].split())

@@ -3,6 +3,7 @@
 import dataclasses
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -12,7 +13,7 @@ import pytest
 from hf_unigram.base.options import TrainOptions
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 BLOCK = re.compile(r"(?<!<!-- not run -->\n)```(python|sh)\n(.*?)```", re.DOTALL)
 
 
@@ -26,9 +27,10 @@ def test_examples_run(page, english, foreign, model, cli, tmp_path, monkeypatch,
     text = page.read_text("utf-8")
     if "google-t5" in text:
         request.getfixturevalue("t5")
-    if "carry_model(" in text:
+    if re.search(r"carry_model\(|\wFor[A-Z]\w*LM", text):
         pytest.importorskip("torch")
     monkeypatch.chdir(tmp_path)
+    shutil.copytree(ROOT / "hf_unigram/text", "my-repository")
     model.save_pretrained("my-tokenizer")
     Path("corpus").mkdir()
     for name, lines in {

@@ -1,4 +1,4 @@
-"""GGUF files, read back with llama.cpp's package. scripts/llama_cpp_route.py runs llama.cpp itself."""
+"""GGUF files, read with llama.cpp's package. scripts/llama_cpp_route.py runs llama.cpp itself."""
 
 import gguf
 import numpy as np

@@ -15,7 +15,10 @@ from datasets import Dataset
 
 from hf_unigram import UnigramError, UnigramModel, encode_files
 from hf_unigram.corpus import rows
+from hf_unigram.corpus.readers.files import File
 from hf_unigram.formats import token_arrays, token_tables
+from hf_unigram.formats.token_blocks import Totals
+from hf_unigram.formats.token_spool import Place
 
 
 @pytest.fixture(autouse=True)
@@ -207,28 +210,68 @@ def test_a_killed_run_carries_on(model, folder, corpus, tmp_path):
     assert contents(tmp_path / "killed") == contents(tmp_path / "whole")
 
 
-def test_a_cluster_gives_the_same_bytes_though_a_worker_dies(model, corpus, tmp_path, monkeypatch):
+@pytest.fixture
+def cluster():
     from distributed import Client, LocalCluster
 
-    encode_files(model, corpus, "local/x.bin", shard_size="50KB")
-    settings = {
-        "host": "127.0.0.1",
-        "dashboard_address": None,
-        "processes": False,
-        "protocol": "tcp",
-    }
+    settings = {"host": "127.0.0.1", "dashboard_address": None, "protocol": "tcp"}
     with (
-        LocalCluster(n_workers=2, threads_per_worker=1, **settings) as cluster,
-        Client(cluster) as client,
+        LocalCluster(n_workers=2, threads_per_worker=1, processes=False, **settings) as local,
+        Client(local) as client,
     ):
-        alive, real = list(cluster.workers.values()), os.fsync
+        yield client
 
-        def kill_one(file):
-            if len(alive) == 2:
-                client.sync(alive.pop().close)
-            real(file)
 
-        monkeypatch.setattr(os, "fsync", kill_one)
-        encode_files(model, corpus, "cluster/x.bin", shard_size="50KB", cluster=client)
-        assert len(client.nthreads()) == 1
+@pytest.fixture
+def crawl(english, tmp_path):
+    (tmp_path / "crawl").mkdir()
+    for number in range(7):
+        (tmp_path / f"crawl/{number}.txt").write_text("\n".join(english[number::7]), "utf-8")
+    return tmp_path / "crawl"
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("x.bin", {"shard_size": "50KB"}),
+        ("x.parquet", {"shard_size": "50KB", "alpha": 0.2, "seed": 1}),
+        ("x.bin", {}),
+    ],
+)
+def test_a_cluster_gives_the_same_bytes_though_a_worker_dies(
+    model, crawl, cluster, tmp_path, monkeypatch, name, options
+):
+    encode_files(model, crawl, f"local/{name}", **options)
+    alive, real = list(cluster.cluster.workers.values()), Totals.add
+
+    def kill_one(totals, block):
+        if len(alive) == 2:
+            cluster.sync(alive.pop().close)
+        return real(totals, block)
+
+    monkeypatch.setattr(Totals, "add", kill_one)
+    encode_files(model, crawl, f"cluster/{name}", cluster=cluster, **options)
+    assert len(cluster.nthreads()) == 1
     assert contents(tmp_path / "cluster") == contents(tmp_path / "local")
+
+
+def test_workers_read_write_and_resume_shards(model, crawl, cluster, tmp_path, monkeypatch):
+    paths = encode_files(model, crawl, "out/x.bin", shard_size="50KB")
+    whole, made = contents(tmp_path / "out"), paths[1].stat().st_mtime_ns
+    paths[2].unlink()
+
+    def only_on_workers(function):
+        return lambda *given, **more: get_worker() and function(*given, **more)
+
+    from distributed import get_worker
+
+    for owner, name in ((File, "open"), (Place, "load")):
+        monkeypatch.setattr(owner, name, only_on_workers(getattr(owner, name)))
+    assert encode_files(model, crawl, "out/x.bin", shard_size="50KB", cluster=cluster) == paths
+    assert (contents(tmp_path / "out"), paths[1].stat().st_mtime_ns) == (whole, made)
+    (crawl / "0.txt").write_text("other text", "utf-8")
+    with pytest.raises(UnigramError, match="other input"):
+        encode_files(model, crawl, "out/x.bin", shard_size="50KB", cluster=cluster)
+    (crawl / "5.txt").write_text("a</s>", "utf-8")
+    with pytest.raises(UnigramError, match=r"5\.txt.*row 0 spells"):
+        encode_files(model, crawl, "new/x.bin", shard_size="50KB", cluster=cluster)

@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import json
+import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -18,18 +19,20 @@ from hf_unigram.base.inputs import Files, TokenizerSource
 from hf_unigram.base.keywords import TokenKeywords
 from hf_unigram.base.memory import parse_size
 from hf_unigram.base.options import TokenOptions
+from hf_unigram.base.staging import new_stage
 from hf_unigram.corpus.readers import sources
 from hf_unigram.corpus.readers.files import STDIN, File
 from hf_unigram.corpus.rows import Rows, read_rows
 from hf_unigram.formats import token_arrays
 from hf_unigram.formats.shards import Shards, Write, existing_shards, open_shards
-from hf_unigram.formats.token_blocks import regroup
+from hf_unigram.formats.token_blocks import Block, Totals, regroup
 from hf_unigram.formats.token_lines import JSON_LINES, LineWriter, Style, output_format, write_lines
 from hf_unigram.model import UnigramModel
 from hf_unigram.runtime.encoding import NO_TEMPLATE, Request
 from hf_unigram.runtime.sampler import Sampler
 from hf_unigram.runtime.spelled_tokens import for_choice
 
+logger = logging.getLogger(__name__)
 _ARRAYS = (".bin", ".npy")
 _PARQUET = (".parquet", ".pq")
 _TABLES = (*_PARQUET, ".arrow", ".feather", ".ipc")
@@ -69,11 +72,12 @@ def encode_files(
         return [path]
     job = _job(loaded, settings, form)
     job.id_type = token_arrays.id_type(len(loaded)) if form in _ARRAYS else np.dtype(np.int32)
-    write, rows = _writer(loaded, form, settings), read_rows(parts, settings)
+    write, totals = _writer(loaded, form, settings), Totals()
     if settings.shard_size is not None:
-        return _write_shards(job, rows, path, write, settings, loaded.vocabulary.digest)
+        return _write_shards(job, parts, path, write, settings, loaded.vocabulary.digest)
     with staged_file(path) as staged:
-        write(staged, job.run(Job.tokens, rows, settings))
+        write(staged, map(totals.add, job.run(Job.tokens, read_rows(parts, settings), settings)))
+    logger.info("Saved %s (%s as %s)", path, totals, job.id_type)
     return [path]
 
 
@@ -154,7 +158,7 @@ def _writer(model: UnigramModel, form: str, options: TokenOptions) -> Write:
 
 
 def _write_shards(
-    job: Job, rows: Iterator[Rows], path: Path, write: Write, options: TokenOptions, digest: str
+    job: Job, parts: list[Any], path: Path, write: Write, options: TokenOptions, digest: str
 ) -> list[Path]:
     assert job.id_type is not None and options.shard_size is not None
     job.with_hashes, width = True, job.id_type.itemsize
@@ -162,9 +166,24 @@ def _write_shards(
     room -= token_arrays.NPY_HEADER_SIZE if path.suffix.lower() == ".npy" else 0
     shaping = [digest, job.request, room, options.split_special_tokens, options.pieces]
     described = repr([*shaping, options.keep_columns]).encode()
+
+    def runs(blocks: Iterable[Block]) -> Iterator[Iterator[Block]]:
+        return regroup(blocks, room, lambda block: block.lengths * width)
+
     with open_shards(path, hashlib.sha256(described).hexdigest()) as shards:
-        blocks = job.run(Job.tokens, _not_yet_written(rows, shards), options)
-        return shards.write(regroup(blocks, room, lambda block: block.ids.lengths * width), write)
+        rows = _not_yet_written(read_rows(parts, options), shards)
+        if options.cluster is None:
+            return shards.write(runs(job.run(Job.tokens, rows, options)), write)
+        from hf_unigram.api.encoding_cluster import Workers
+        from hf_unigram.corpus.cluster import connect
+
+        with connect(options.cluster) as client, new_stage(path.parent) as folder:
+            workers = Workers(client, job, write, folder)
+            if files := workers.share_out(parts, options):
+                spooled = workers.encode_files(files, options, shards)
+            else:
+                spooled = workers.encode_rows(rows, options.workers)
+            return shards.write(runs(spooled), workers.write)
 
 
 def _not_yet_written(parts: Iterable[Rows], shards: Shards) -> Iterator[Rows]:

@@ -86,15 +86,24 @@ class Job:
 def _on_cluster(
     job: Job, step: Callable[..., Result], blocks: Iterable[list[Rows]], cluster: Any
 ) -> Iterator[Result]:
-    """The job and each text travel inside tasks, so Dask can repeat those of a lost worker."""
     from hf_unigram.corpus.cluster import connect
 
     with connect(cluster) as client:
-        shared = client.submit(pickle.loads, pickle.dumps(job), pure=False)
-        running: deque[Any] = deque()
-        for block in blocks:
-            running.append(client.submit(step, shared, tuple(block), pure=False))
-            while len(running) > 2 * max(1, sum(client.nthreads().values())):
-                yield running.popleft().result()
-        while running:
+        yield from in_order(client, job, step, map(tuple, blocks))
+
+
+def in_order(
+    client: Any, job: Job, step: Callable[..., Result], items: Iterable[Any], *more: Any
+) -> Iterator[Result]:
+    """`step(job, item, *more)` for each item, on a cluster.
+
+    The job and the items travel inside tasks, so Dask can repeat those of a lost worker.
+    """
+    shared = client.submit(pickle.loads, pickle.dumps(job), pure=False)
+    running: deque[Any] = deque()
+    for item in items:
+        running.append(client.submit(step, shared, item, *more, pure=False))
+        while len(running) > 2 * max(1, sum(client.nthreads().values())):
             yield running.popleft().result()
+    while running:
+        yield running.popleft().result()

@@ -34,7 +34,12 @@ _html = click.option(
     metavar="MODEL",
     help="Another tokenizer, of any kind; repeat for more.",
 )
-@click.option("--fit", metavar="PATH", help="Training text, for the n-gram models and the audit.")
+@click.option(
+    "--fit",
+    multiple=True,
+    metavar="PATH",
+    help="Training text, for the n-gram models and the audit; repeat for more.",
+)
 @click.option("--audit/--no-audit", default=True, help="Look for pieces that earn no place.")
 @click.option("--morphemes", metavar="PATH", help="Gold cuts: lines such as lowest<TAB>low est.")
 @click.option("--update-card", is_flag=True, help="Put the metrics in MODEL's card.")
@@ -44,18 +49,21 @@ _html = click.option(
 def evaluate(
     model: str,
     against: tuple[str, ...],
+    fit: tuple[str, ...],
     update_card: bool,
     as_json: bool,
     html: Path | None,
     **options: Any,
 ) -> None:
     """Measure tokenizers side by side on held-out text."""
+    from hf_unigram.corpus.readers.sources import Locations
+
     if html:
         check_writable(html, folder=False)
     own = hf_unigram.load(model) if update_card and Path(model).is_dir() else None
     if update_card and not (own and own.record):
         raise UnigramError("--update-card needs the folder of a tokenizer that hf_unigram trained")
-    report = hf_unigram.evaluate([model, *against], **options)
+    report = hf_unigram.evaluate([model, *against], fit=Locations(fit) or None, **options)
     _show(report, as_json, html)
     if own:
         report.add_to_card(own)

@@ -99,7 +99,7 @@ def count_on_cluster(
     known = sum(part.size or SHARD_BYTES for part in parts if isinstance(part, File))
     partitions = min(16 + (known >> 30), 256)
     work = (on_worker, pipeline, partitions)
-    shards = _grouped(_shards(parts, options), min(_shard_bytes(options), known // _ENOUGH_SHARDS))
+    shards = grouped(_shards(parts, options), min(_shard_bytes(options), known // _ENOUGH_SHARDS))
     with connect(options.cluster) as client:
         merger = Merger(client, counts.tally, options.budget.tally)
         warned = False
@@ -155,15 +155,19 @@ def connect(cluster: Any) -> contextlib.AbstractContextManager[Any]:
     return contextlib.closing(client)
 
 
+def for_workers(part: Any) -> File | None:
+    """The part as a file that workers can open, if it is one."""
+    if not isinstance(part, File) or part.location == STDIN:
+        return None
+    if part.remote:
+        return part
+    absolute = os.path.abspath(part.location)
+    return dataclasses.replace(part, location=absolute) if os.path.isfile(absolute) else None
+
+
 def _shards(parts: list[Any], options: CountOptions) -> Iterator[Any]:
     for part in parts:
-        if (
-            isinstance(part, File)
-            and part.location != STDIN
-            and (part.remote or os.path.isfile(part.location))
-        ):
-            absolute = part.location if part.remote else os.path.abspath(part.location)
-            file = dataclasses.replace(part, location=absolute)
+        if file := for_workers(part):
             size = file.size or 0
             by_line = (file.format(options), file.settle(options).sample_by, options.encoding)
             if size > _shard_bytes(options) and by_line == ("text", "line", "utf-8"):
@@ -183,7 +187,7 @@ def _shard_bytes(options: CountOptions) -> int:
     return min(SHARD_BYTES, options.budget.tally // 4)
 
 
-def _grouped(pieces: Iterator[Any], least: int) -> Iterator[Shard]:
+def grouped(pieces: Iterator[Any], least: int) -> Iterator[Shard]:
     """Small files go together, up to `least` bytes, since each shard costs many tasks."""
     files: list[File] = []
     size = 0

@@ -19,7 +19,7 @@ from hf_unigram.base.atomic import staged_folder
 from hf_unigram.base.errors import UnigramError
 from hf_unigram.base.jit import Array
 from hf_unigram.base.staging import try_lock
-from hf_unigram.formats.token_blocks import TokenBlock
+from hf_unigram.formats.token_blocks import Block, TokenBlock, Totals
 
 Write = Callable[[Path, Iterable[TokenBlock]], None]
 
@@ -66,10 +66,13 @@ class Shards:
         self._entries: list[Any] = [settings, *itertools.takewhile(self._is_whole, entries[1:])]
         self.rows: int = self._entries[-1]["rows"] if self._whole else 0
 
-    def skip(self, hashes: Array) -> None:
+    def skip(self, hashes: Array | None) -> None:
+        assert hashes is not None
         self._digest.update(hashes.tobytes())
 
-    def write(self, shards: Iterable[Iterator[TokenBlock]], write: Write) -> list[Path]:
+    def write(
+        self, shards: Iterable[Iterator[Block]], write: Callable[[Path, Iterable[Block]], None]
+    ) -> list[Path]:
         """Returns every shard's path. The last may not be full, so it never counts as whole."""
         files: dict[str, int] = {}
         for blocks in shards:
@@ -78,13 +81,14 @@ class Shards:
                 self._record({"files": files, "rows": self.rows, "input": self._digest_to(first)})
             else:
                 self._carry_on(first)
-            path = self._path(self._whole)
+            path, totals = self._path(self._whole), Totals()
             with staged_folder(path.parent) as stage:
-                write(stage / path.name, map(self._count, itertools.chain([first], blocks)))
+                counted = map(self._count, itertools.chain([first], blocks))
+                write(stage / path.name, map(totals.add, counted))
                 is_first, files = not files, {f.name: f.stat().st_size for f in stage.iterdir()}
             if is_first:
                 self._remove_others(files)
-            logger.info("Saved %s", path)
+            logger.info("Saved %s (%s)", path, totals)
         if not files:
             raise self._mismatch("other input") if self._whole else UnigramError(_NO_ROWS)
         return [self._path(number) for number in range(self._whole + 1)]
@@ -100,20 +104,19 @@ class Shards:
         paths = {self._output.with_name(name): size for name, size in entry["files"].items()}
         return all(path.is_file() and path.stat().st_size == size for path, size in paths.items())
 
-    def _digest_to(self, following: TokenBlock) -> str:
+    def _digest_to(self, following: Block) -> str:
         """The next row counts too: a shard ends where it does because that row did not fit."""
         assert following.hashes is not None
         digest = self._digest.copy()
         digest.update(following.hashes[:1].tobytes())
         return digest.hexdigest()
 
-    def _count(self, block: TokenBlock) -> TokenBlock:
-        assert block.hashes is not None
+    def _count(self, block: Block) -> Block:
         self.skip(block.hashes)
         self.rows += len(block)
         return block
 
-    def _carry_on(self, first: TokenBlock) -> None:
+    def _carry_on(self, first: Block) -> None:
         if self._whole:
             if self._digest_to(first) != self._entries[-1]["input"]:
                 raise self._mismatch("other input")

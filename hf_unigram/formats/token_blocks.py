@@ -4,12 +4,26 @@ import itertools
 import operator
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 
 from hf_unigram.base.jit import Array
 from hf_unigram.base.ragged import Ragged
+
+
+class _Rows(Protocol):
+    """What it takes to share rows out among shards."""
+
+    hashes: Array | None
+
+    @property
+    def lengths(self) -> Array: ...
+    def __len__(self) -> int: ...
+    def __getitem__(self, rows: slice) -> Self: ...
+
+
+Block = TypeVar("Block", bound=_Rows)
 
 
 @dataclass(slots=True)
@@ -22,6 +36,10 @@ class TokenBlock:
     def __len__(self) -> int:
         return len(self.ids)
 
+    @property
+    def lengths(self) -> Array:
+        return self.ids.lengths
+
     def __getitem__(self, rows: slice) -> "TokenBlock":
         offsets = self.ids.offsets[rows.start : rows.stop + 1]
         return TokenBlock(
@@ -33,8 +51,8 @@ class TokenBlock:
 
 
 def regroup(
-    blocks: Iterable[TokenBlock], limit: int, sizes: Callable[[TokenBlock], Array]
-) -> Iterator[Iterator[TokenBlock]]:
+    blocks: Iterable[Block], limit: int, sizes: Callable[[Block], Array]
+) -> Iterator[Iterator[Block]]:
     """Runs of as many whole rows as fit in `limit`, and at least one.
 
     Where the blocks begin and end makes no difference to where the runs do.
@@ -44,8 +62,8 @@ def regroup(
 
 
 def _numbered(
-    blocks: Iterable[TokenBlock], limit: int, sizes: Callable[[TokenBlock], Array]
-) -> Iterator[tuple[int, TokenBlock]]:
+    blocks: Iterable[Block], limit: int, sizes: Callable[[Block], Array]
+) -> Iterator[tuple[int, Block]]:
     number = used = 0
     for block in blocks:
         reached, start = np.append(0, np.cumsum(sizes(block))), 0
@@ -57,3 +75,18 @@ def _numbered(
             stop = max(stop, start + 1)
             yield number, block[start:stop]
             used, start = used + int(reached[stop] - reached[start]), stop
+
+
+@dataclass
+class Totals:
+    """Counts the blocks that pass, for a message."""
+
+    rows: int = 0
+    ids: int = 0
+
+    def add(self, block: Block) -> Block:
+        self.rows, self.ids = self.rows + len(block), self.ids + int(block.lengths.sum())
+        return block
+
+    def __str__(self) -> str:
+        return f"{self.rows:,} texts, {self.ids:,} tokens"

@@ -18,7 +18,9 @@ BYTE_CHARACTERS = "".join(
 UNKNOWN_ATOM = "\ufffd"
 ATOM_END = "‿"
 _SMILES = r"\[[^\[\]]+\]|Br|Cl|%[0-9]{2}"
-_LAST_MARK = rf"(?:{{}}|[\s\S]{ATOM_END})(?<=\K{ATOM_END})"  # of an atom whose characters all have one
+_LAST_MARK = (
+    rf"(?:{{}}|[\s\S]{ATOM_END})(?<=\K{ATOM_END})"  # of an atom whose characters all have one
+)
 # Each matches an atom that is not among the known ones, which go in place of the braces.
 _UNSEEN = {
     "words": r"(?<![^ ])(?!{}(?![^ ]))[^ ]+",

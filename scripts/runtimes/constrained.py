@@ -66,7 +66,9 @@ def outlines(tokenizer: Tokenizer) -> Callable[[str], Allowed]:
     from outlines import from_transformers
     from outlines.backends import get_regex_logits_processor
 
-    config = transformers.GPT2Config(vocab_size=len(tokenizer), n_embd=4, n_layer=1, n_head=1, bos_token_id=0, eos_token_id=0)
+    config = transformers.GPT2Config(
+        vocab_size=len(tokenizer), n_embd=4, n_layer=1, n_head=1, bos_token_id=0, eos_token_id=0
+    )
     model = from_transformers(transformers.GPT2LMHeadModel(config), tokenizer)
 
     def start(text: str) -> Allowed:
