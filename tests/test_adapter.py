@@ -10,10 +10,10 @@ from tokenizers.processors import TemplateProcessing
 from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 from hf_unigram import UnigramTokenizerFast, train
-from hf_unigram.hf.transformers.plain_batches import LaterEncodings
+from hf_unigram.hf.transformers.encodings import LaterEncodings
 
 TEXTS = [
-    "The objects  were ☃☃ returned</s> twice.",
+    "The objects  were ☃ returned</s> twice.",
     "A dictionary",
     "",
     "ﬁnal exceptions, <unk> ok",
@@ -67,13 +67,15 @@ def tokenizer_model(request, english):
     ],
 )
 def test_sampling_the_one_best_equals_stock_in_every_field(tokenizer_model, inputs, settings):
-    stock = tokenizer_model.to_transformers()(*inputs, **settings, **ASKED)
+    stock = stock_call(tokenizer_model.to_transformers(), *inputs, **settings, **ASKED)
     sampled = tokenizer_model.to_transformers().enable_sampling(nbest_size=1)(
         *inputs, **settings, **ASKED
     )
     assert dict(sampled) == dict(stock)
+    assert sampled.n_sequences == stock.n_sequences
     for ours, theirs in zip(sampled.encodings, stock.encodings, strict=True):
         assert (ours.word_ids, ours.sequence_ids) == (theirs.word_ids, theirs.sequence_ids)
+        assert (ours.tokens, len(ours.overflowing)) == (theirs.tokens, len(theirs.overflowing))
 
 
 def test_sampled_offsets_and_words_match_the_text(model):
@@ -170,6 +172,7 @@ PLAIN_CALLS = [
     {"padding": "max_length", "max_length": 9},
     {"max_length": 5, "truncation": "only_first", "split_special_tokens": True},
     {"max_length": 5, "truncation": True, "stride": 1, "return_overflowing_tokens": True},
+    {"padding": True, "return_offsets_mapping": True, "return_tensors": "np"},
 ]
 
 
@@ -187,20 +190,20 @@ def busy(tokenizer):
     return tokenizer
 
 
-def stock_call(tokenizer, texts, **settings):
+def stock_call(tokenizer, *texts, **settings):
     stock = PreTrainedTokenizerFast.__new__(PreTrainedTokenizerFast)
     vars(stock).update(vars(tokenizer))
-    return stock(texts, **settings)
+    return stock(*texts, **settings)
 
 
 @pytest.mark.parametrize("side", ["left", "right"])
 def test_large_batches_equal_stock_in_every_field(tokenizer_model, english, side):
     tokenizer = busy(tokenizer_model.to_transformers(truncation_side=side))
-    texts = TEXTS + english[:1000]
+    texts = TEXTS + english[: max(100, len(tokenizer) // 40)]
     for call in PLAIN_CALLS:
         settings = call | {"return_special_tokens_mask": True, "return_token_type_ids": True}
         ours = tokenizer(texts, **settings)
-        assert isinstance(ours.encodings, LaterEncodings) != ("stride" in call)
+        assert isinstance(ours.encodings, LaterEncodings)
         assert_same(ours, stock_call(tokenizer, texts, **settings))
 
 

@@ -4,10 +4,12 @@ A model's tokenizer class rebuilds the pipeline, shifts ids and adds tokens that
 list. People run the model with the result, so that is the tokenizer, whatever its files say.
 """
 
+from pathlib import Path
 from typing import Any
 
-from hf_unigram.base.errors import UnigramError, first_line
+from hf_unigram.base.errors import UnigramError, first_line, warn
 from hf_unigram.base.redaction import redact
+from hf_unigram.base.threads import importing
 
 
 def auto_tokenizer(source: str, revision: str | None = None, token: str | None = None) -> Any:
@@ -28,3 +30,23 @@ def auto_tokenizer(source: str, revision: str | None = None, token: str | None =
             "give its .model file for that file's own ids"
         )
     return tokenizer
+
+
+def warn_if_overridden(folder: Path) -> None:
+    """For some model types, such as qwen2, AutoTokenizer ignores the class that we saved."""
+    if not (folder / "config.json").is_file():
+        return
+    with importing:
+        from transformers import PreTrainedTokenizerFast
+    try:
+        loaded = type(auto_tokenizer(str(folder)))
+    except UnigramError:
+        outcome = "cannot load this tokenizer"
+    else:
+        if loaded is PreTrainedTokenizerFast:
+            return
+        outcome = f"loads this tokenizer as {loaded.__name__}, which may give other ids"
+    warn(
+        f"with the config.json in {folder}, AutoTokenizer {outcome}; "
+        f"load it with PreTrainedTokenizerFast.from_pretrained({str(folder)!r})"
+    )

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from hf_unigram.base.atomic import StrPath, check_writable, staged_folder, write_files
 from hf_unigram.base.errors import warn
+from hf_unigram.formats.auto_tokenizer import warn_if_overridden
 from hf_unigram.formats.card import model_card
 from hf_unigram.formats.folder import (
     CARD,
@@ -37,6 +38,7 @@ def save_pretrained(
         write_files(stage, files | _card(model, target))
     for name, new in aside.items():
         warn(f"{target / name} belongs to an earlier tokenizer, so it is now {new.name}")
+    warn_if_overridden(target)
     return target
 
 

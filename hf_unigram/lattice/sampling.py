@@ -19,7 +19,7 @@ _STRIDE = np.uint64(0xD1B54A32D192ED03)
 def log_sums(lattice: Lattice, scores: Array) -> Array:
     """For each position, the log of the summed weight of all paths to its word's end."""
     onward = np.empty(len(lattice.longest))
-    _log_sums(lattice.arrays, scores, onward)
+    fill_log_sums(lattice.arrays, scores, onward)
     return onward
 
 
@@ -55,7 +55,7 @@ def uniform(key: np.uint64, number: int) -> float:
 
 
 @kernel
-def _log_sums(lattice: tuple[Array, ...], scores: Array, onward: Array) -> None:
+def fill_log_sums(lattice: tuple[Array, ...], scores: Array, onward: Array) -> None:
     longest, parent, length = lattice
     for start in range(len(longest) - 1, -1, -1):
         piece = longest[start]
@@ -107,6 +107,31 @@ def _posteriors(
             piece, edge = parent[piece], edge + 1
 
 
+@helper
+def draw_word(
+    lattice: tuple[Array, ...],
+    weights: tuple[Array, Array],
+    start: int,
+    stream: tuple[np.uint64, int],
+    path: Array,
+) -> None:
+    """Fill `path`, from 0 on, for the word at `start`. `weights` are the scores and log sums.
+
+    `stream` is a key and the word's position in its text, which number its random draws.
+    """
+    (longest, parent, length), (scores, onward), (key, place) = lattice, weights, stream
+    here = start
+    while longest[here] != NO_PIECE:
+        piece, left = longest[here], uniform(key, place + here - start)
+        while parent[piece] != NO_PIECE:
+            left -= _chance(scores, onward, length, here, piece)
+            if left < 0.0:
+                break
+            piece = parent[piece]
+        path[here - start] = piece
+        here += length[piece]
+
+
 @kernel
 def _draw(
     lattice: tuple[Array, ...],
@@ -115,23 +140,14 @@ def _draw(
     codes: Array,
     path: Array,
 ) -> None:
-    longest, parent, length = lattice
     scores, onward, distinct_codes, offsets = weighed
     words, rows, keys = texts
     size = 0
     for row in range(len(keys)):
         row_start = size
         for word in words[rows[row] : rows[row + 1]]:
-            start, shift = offsets[word], size - offsets[word]
-            for position in range(start, offsets[word + 1]):
-                codes[position + shift] = distinct_codes[position]
-            while longest[start] != NO_PIECE:
-                piece, left = longest[start], uniform(keys[row], start + shift - row_start)
-                while parent[piece] != NO_PIECE:
-                    left -= _chance(scores, onward, length, start, piece)
-                    if left < 0.0:
-                        break
-                    piece = parent[piece]
-                path[start + shift] = piece
-                start += length[piece]
-            size = offsets[word + 1] + shift
+            stream = (keys[row], size - row_start)
+            draw_word(lattice, (scores, onward), offsets[word], stream, path[size:])
+            for position in range(offsets[word], offsets[word + 1]):
+                codes[size] = distinct_codes[position]
+                size += 1

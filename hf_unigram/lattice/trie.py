@@ -32,7 +32,7 @@ class Trie:
 
     def match(self, words: Ragged) -> Lattice:
         longest = np.empty(len(words.data), np.uint32)
-        _match(words.data, self.letters, self.nodes, self.piece, longest)
+        match_pieces(words.data, self.letters, self.nodes, self.piece, longest)
         return Lattice(words.offsets, longest, self.parent, self.length)
 
 
@@ -144,7 +144,7 @@ def step(nodes: Array, node: np.uint32, letter: np.uint32) -> tuple[np.uint32, b
 
 
 @kernel
-def _match(codes: Array, letters: Array, nodes: Array, piece: Array, longest: Array) -> None:
+def match_pieces(codes: Array, letters: Array, nodes: Array, piece: Array, longest: Array) -> None:
     for start in range(len(codes)):
         node, end = np.uint32(ROOT), start
         while True:

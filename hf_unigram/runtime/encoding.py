@@ -150,6 +150,8 @@ def encode_with_offsets(
     encoded = encode(encoder, as_batch(texts, first_row), replace(request, offsets=True), first_row)
     tokens = encoded.tokens
     assert tokens is not None
-    columns = (tokens["id"], as_pairs(tokens["start"], tokens["end"]), as_word_ids(tokens["word"]))
-    rows: list[Any] = [Ragged.from_offsets(c, encoded.ids.offsets).to_lists() for c in columns]
+    places = as_pairs(tokens["start"], tokens["end"]).tolist()
+    columns = (tokens["id"].tolist(), places, as_word_ids(tokens["word"]))
+    bounds = encoded.ids.offsets.tolist()
+    rows = [map(column.__getitem__, map(slice, bounds, bounds[1:])) for column in columns]
     return arrow.with_nulls(list(map(Located, *rows)), encoded.nulls)

@@ -30,16 +30,16 @@ class Locator:
         self.aligner = Aligner(pipeline)
         steps = flattened(vocabulary.spec["post_processor"])
         self._trims = [step["add_prefix_space"] for step in steps if step.get("trim_offsets")]
-        # None for the tokens that are spelled as their text is.
-        self._spellings: list[str | None] = list(vocabulary.pieces)
+        # As tokenizers shows each token, or None if it shows the text in the token's place.
+        self.spellings: list[str | None] = list(vocabulary.pieces)
         normalize = backend_normalizer(pipeline.normalizers)
         for token in pipeline.added:
             content = normalize(token["content"]) if token["normalized"] else token["content"]
-            self._spellings[token["id"]] = None if token["lstrip"] or token["rstrip"] else content
+            self.spellings[token["id"]] = None if token["lstrip"] or token["rstrip"] else content
         if vocabulary.unk_id is not None:
-            self._spellings[vocabulary.unk_id] = None
-        self._varies = np.array([spelling is None for spelling in self._spellings])
-        counted = self._spellings if self._trims else []
+            self.spellings[vocabulary.unk_id] = None
+        self._varies = np.array([spelling is None for spelling in self.spellings])
+        counted = self.spellings if self._trims else []
         self._margins = np.array([_margins(spelling or "") for spelling in counted], np.int32)
 
     def locate(self, texts: Ragged, ids: Ragged, spans: Array) -> Ragged:
@@ -68,11 +68,6 @@ class Locator:
         if self._trims:
             self._count_margins(texts, located)
         return located
-
-    def spell(self, text: str, tokens: Array) -> list[str]:
-        """As tokenizers shows some tokens of this text, whose places are not yet trimmed."""
-        rows = tokens[["id", "start", "end"]].tolist()
-        return [self._spellings[number] or text[start:end] for number, start, end in rows]
 
     def trim(self, tokens: Array, firsts: Array) -> None:
         """Take spaces out of places, if the post-processor does. `firsts` open a text or a row."""
@@ -115,9 +110,11 @@ def as_pairs(starts: Array, ends: Array) -> Array:
     return shared
 
 
-def as_word_ids(words: Array) -> Array:
-    """Python ints, and None for the tokens of a template."""
-    return np.where(words == NO_WORD, np.array(None), words)
+def as_word_ids(words: Array) -> list[int | None]:
+    """Python ints, and None for NO_WORD, which is the last item."""
+    numbers = np.array([*range(words.max(initial=0) + 1), None], object)
+    listed: list[int | None] = numbers[words].tolist()
+    return listed
 
 
 def _margins(spelling: str) -> tuple[int, int]:

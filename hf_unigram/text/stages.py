@@ -26,7 +26,7 @@ _PRE_TOKENIZERS: dict[str, list[Json]] = {
     ],
 }
 _JOIN: list[Json] = [{"type": "ByteFallback"}, {"type": "Fuse"}]
-_STRIP_PREFIX = {"type": "Strip", "content": " ", "start": 1, "stop": 0}
+STRIP_PREFIX = {"type": "Strip", "content": " ", "start": 1, "stop": 0}
 _ENCODER_PRESETS = ("masked", "t5")
 
 
@@ -43,7 +43,7 @@ def assembled(normalizers: list[Json], cuts: list[Json], *, all_words: bool = Fa
     return {
         "normalizer": sequence("normalizers", normalizers),
         "pre_tokenizer": sequence("pretokenizers", cuts),
-        "decoder": sequence("decoders", decoders + [_STRIP_PREFIX] * any(map(_adds_prefix, cuts))),
+        "decoder": sequence("decoders", decoders + [STRIP_PREFIX] * any(map(_adds_prefix, cuts))),
     }
 
 

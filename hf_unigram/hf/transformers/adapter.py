@@ -1,48 +1,85 @@
 """A stock fast tokenizer that is quicker on batches, can sample, and saves as a stock one."""
 
+import contextlib
 import copy
 import dataclasses
 import json
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, Self, Unpack
 
-from transformers import BatchEncoding, PreTrainedTokenizerFast
+from tokenizers import AddedToken
+from transformers import PreTrainedTokenizerFast
+from transformers.utils import to_py_obj
 
 from hf_unigram.base.errors import UnigramError
 from hf_unigram.base.keywords import TrainKeywords
 from hf_unigram.base.options import DEFAULT_ALPHA, TrainOptions, check_vocab_size
 from hf_unigram.corpus.mixing import Corpus
+from hf_unigram.formats.auto_tokenizer import warn_if_overridden
 from hf_unigram.formats.folder import RECORD_KEY, config_text
 from hf_unigram.formats.loading import load
 from hf_unigram.formats.settings import usual_roles
-from hf_unigram.hf.transformers.mirror import Mirror, Mirrors
-from hf_unigram.hf.transformers.plain_batches import LaterEncodings, encode_plain, is_plain
-from hf_unigram.hf.transformers.sampling_backend import Sampling, SamplingBackend
+from hf_unigram.hf.transformers.batches import Batch, Call
+from hf_unigram.hf.transformers.encodings import batch_encoding
+from hf_unigram.hf.transformers.examples import Examples, count_characters
+from hf_unigram.hf.transformers.internals import HookedTokenizer, Settings
+from hf_unigram.hf.transformers.mirror import Mirror, Mirrors, has_atoms
+from hf_unigram.hf.transformers.prefix_space import set_prefix_space
+from hf_unigram.hf.transformers.sampling import Sampling
+from hf_unigram.hf.transformers.template import Template, template_between
 from hf_unigram.runtime.bundle import Bundle
 from hf_unigram.runtime.sampler import Sampler
+from hf_unigram.runtime.stray_bytes import MARK, without_stray_bytes
 from hf_unigram.text.presets import TOKENIZER_CLASS
 
-_SHAPING = (
-    "padding_strategy",
-    "truncation_strategy",
-    "max_length",
-    "pad_to_multiple_of",
-    "padding_side",
-)
+_SHAPING = {
+    "padding_strategy": "do_not_pad",
+    "truncation_strategy": "do_not_truncate",
+    "max_length": None,
+    "stride": 0,
+    "pad_to_multiple_of": None,
+    "padding_side": None,
+}
+_FIELDS = {
+    "token_type_ids": "return_token_type_ids",
+    "attention_mask": "return_attention_mask",
+    "special_tokens_mask": "return_special_tokens_mask",
+    "offset_mapping": "return_offsets_mapping",
+}
+_TWO_CHARACTERS_IN_BYTES = re.compile("<0x..><0x[^89AB].>")
 
 
-class UnigramTokenizerFast(PreTrainedTokenizerFast):
-    """A `PreTrainedTokenizerFast` that can also sample, and is quicker on batches.
+class UnigramTokenizerFast(HookedTokenizer):
+    """A `PreTrainedTokenizerFast` that encodes large batches in our kernels, and can sample.
 
-    Get one from `UnigramModel.to_transformers` or `from_pretrained`. It saves as a stock tokenizer.
+    Get one from `UnigramModel.to_transformers` or `from_pretrained`. Its results are the stock
+    class's, except where those are wrong; docs/compatibility.md lists the cases.
+
+    Args:
+        *args: Those of `PreTrainedTokenizerFast`.
+        sp_model_kwargs: Sampling in SentencePiece's terms: `enable_sampling`, `alpha`, `nbest_size`
+            and `seed`.
+        add_prefix_space: Whether to put a space before each text. By default, as it was trained.
+        add_bos_token: Whether the template starts with `bos_token`. By default, as it was trained.
+        add_eos_token: Whether the template ends with `eos_token`. By default, as it was trained.
+        **kwargs: Those of `PreTrainedTokenizerFast`.
+
+    Raises:
+        UnigramError: If transformers is older than version 5, or the tokenizer cannot work with
+            one of these settings.
     """
 
-    _tokenizer: Any
-
     def __init__(
-        self, *args: Any, sp_model_kwargs: Mapping[str, Any] | None = None, **kwargs: Any
+        self,
+        *args: Any,
+        sp_model_kwargs: Mapping[str, Any] | None = None,
+        add_prefix_space: bool | None = None,
+        add_bos_token: bool | None = None,
+        add_eos_token: bool | None = None,
+        **kwargs: Any,
     ) -> None:
         self._sampling: Sampling | None = None
         self._mirrors = Mirrors()
@@ -52,6 +89,10 @@ class UnigramTokenizerFast(PreTrainedTokenizerFast):
         for role, token in usual_roles([] if RECORD_KEY in kwargs else specials).items():
             if role not in kwargs:
                 setattr(self, role, token)
+        if add_prefix_space is not None:
+            set_prefix_space(self.backend_tokenizer, add_prefix_space)
+            self.add_prefix_space = self.init_kwargs["add_prefix_space"] = add_prefix_space
+        self._set_template(add_bos_token, add_eos_token)
         self.sp_model_kwargs = dict(sp_model_kwargs or {})
 
     @classmethod
@@ -59,13 +100,42 @@ class UnigramTokenizerFast(PreTrainedTokenizerFast):
         config = dict.fromkeys(cls.SPECIAL_TOKENS_ATTRIBUTES) | copy.deepcopy(model.config)
         # The constructor takes either named or listed tokens under one key, but not both.
         config["model_specific_special_tokens"] = config.pop("extra_special_tokens", {})
-        config |= settings
+        config |= {"add_prefix_space": None} | settings
         return cls(tokenizer_object=model.vocabulary.backend, **config)
+
+    @classmethod
+    def from_pretrained(
+        cls, *args: Any, add_prefix_space: bool | None = None, **kwargs: Any
+    ) -> Any:
+        # AutoTokenizer ignores a saved add_prefix_space, so only the caller's may change the ids.
+        return super().from_pretrained(*args, add_prefix_space=add_prefix_space, **kwargs)
 
     @classmethod
     def convert_to_native_format(cls, trust_remote_code: bool = False, **kwargs: Any) -> Any:
         # For a subclass with its own __init__, transformers would drop the file's pipeline.
         return PreTrainedTokenizerFast.convert_to_native_format(trust_remote_code, **kwargs)
+
+    @property
+    def add_bos_token(self) -> bool:
+        """Whether the template starts with `bos_token`. Setting it leaves the end as it is."""
+        return bool(
+            Template.of(self.backend_tokenizer.post_processor).slots[0] == self.bos_token_id
+        )
+
+    @add_bos_token.setter
+    def add_bos_token(self, wanted: bool) -> None:
+        self._set_template(wanted, None)
+
+    @property
+    def add_eos_token(self) -> bool:
+        """Whether the template ends with `eos_token`. Setting it leaves the start as it is."""
+        return bool(
+            Template.of(self.backend_tokenizer.post_processor).slots[-1] == self.eos_token_id
+        )
+
+    @add_eos_token.setter
+    def add_eos_token(self, wanted: bool) -> None:
+        self._set_template(None, wanted)
 
     def enable_sampling(
         self, alpha: float = DEFAULT_ALPHA, nbest_size: int | None = None, seed: int | None = None
@@ -151,65 +221,120 @@ class UnigramTokenizerFast(PreTrainedTokenizerFast):
         (model,) = train(Corpus(text_iterator), [check_vocab_size(vocab_size)], like, settings)
         return self.from_model(model)
 
-    def _encode_plus(
-        self, text: Any, text_pair: Any = None, *, row_numbers: Any = None, **settings: Any
-    ) -> Any:
-        plain = text_pair is None and is_plain(self, text, settings)
-        ready = plain and self._mirrors.ready_for(self._tokenizer, sum(map(len, text)))
-        if not ready and self._sampling is None:
-            return super()._encode_plus(text, text_pair, **settings)
-        if settings.get("split_special_tokens") is None:
-            settings["split_special_tokens"] = self.split_special_tokens
-        mirror = self._mirrors.of(self._tokenizer, bool(settings["split_special_tokens"]))
-        sampling = self._sampling and self._sampling.for_call(row_numbers)
-        if plain:
-            return self._encode_plain(mirror, sampling, list(text), settings)
-        return copy.copy(self)._encode_fully(mirror, sampling, text, text_pair, settings)
+    def add_tokens(self, new_tokens: Any, special_tokens: bool = False) -> int:
+        """As the stock method. With `atoms`, tokens are matched before the text is normalised."""
+        if new_tokens and has_atoms(self.backend_tokenizer):
+            # Normalised, a new atom would be the unknown one, and so match every unseen atom.
+            given = new_tokens if isinstance(new_tokens, list | tuple) else [new_tokens]
+            new_tokens = list(map(_unnormalized, given))
+        return int(super().add_tokens(new_tokens, special_tokens))
 
-    def _encode_plain(
-        self, mirror: Mirror, sampling: Sampling | None, texts: list[str], settings: dict[str, Any]
-    ) -> Any:
-        # As after a stock call, no earlier call's settings are left on the backend.
-        self.set_truncation_and_padding(stride=0, **{name: settings.get(name) for name in _SHAPING})
-        fields = encode_plain(self, mirror, texts, sampling, settings)
-        self._eventual_warn_about_too_long_sequence(
-            max(fields["input_ids"], key=len),
-            settings.get("max_length"),
-            settings.get("verbose", True),
+    def decode(self, token_ids: Any, skip_special_tokens: bool = False, **kwargs: Any) -> Any:
+        """As the stock method, but a character that is cut short does not take others with it."""
+        ids = to_py_obj(token_ids)
+        decoded = super().decode(ids, skip_special_tokens, **kwargs)
+        if isinstance(decoded, list):
+            return [
+                self.decode(row, skip_special_tokens, **kwargs) if MARK in text else text
+                for row, text in zip(ids, decoded, strict=True)
+            ]
+        if MARK not in decoded or not isinstance(ids, list):
+            return decoded
+        pieces = filter(None, self.convert_ids_to_tokens(ids, skip_special_tokens))
+        mended = self.convert_tokens_to_ids(without_stray_bytes(pieces))
+        return super().decode(mended, skip_special_tokens, **kwargs)
+
+    def convert_tokens_to_string(self, tokens: list[str]) -> str:
+        return str(super().convert_tokens_to_string(without_stray_bytes(tokens)))
+
+    def save_pretrained(self, save_directory: Any, *args: Any, **kwargs: Any) -> Any:
+        """As the stock method. What it writes loads without this package, and never samples."""
+        files = super().save_pretrained(save_directory, *args, **kwargs)
+        warn_if_overridden(Path(save_directory))
+        return files
+
+    def _set_template(self, add_bos: bool | None, add_eos: bool | None) -> None:
+        """None leaves that end as it is. The stock class would drop its token."""
+        now = (self.add_bos_token, self.add_eos_token)
+        wanted = (now[0] if add_bos is None else add_bos, now[1] if add_eos is None else add_eos)
+        if wanted == now:
+            return
+        ends: list[Any] = []
+        for role, is_wanted in zip(("bos_token", "eos_token"), wanted, strict=True):
+            token = getattr(self, role)
+            if is_wanted and token is None:
+                raise UnigramError(f"add_{role} needs a {role}; set one, or drop the option")
+            ends.append((token, self.convert_tokens_to_ids(token)) if is_wanted else None)
+        self.backend_tokenizer.post_processor = template_between(*ends)
+
+    def _encode_call(self, text: Any, pair: Any, settings: Settings) -> Any:
+        if settings.get("sanitize_control_tokens"):  # which comes back here for each part of a chat
+            return super()._encode_call(text, pair, settings)
+        size = count_characters(text) + count_characters(pair)
+        is_large = self._mirrors.ready_for(self.backend_tokenizer, size)
+        if self._sampling is not None or self._glues_words(settings):
+            return self._encode_in_kernels(text, pair, settings)
+        if is_large:
+            with contextlib.suppress(UnigramError):  # the stock method has its own answer to those
+                return self._encode_in_kernels(text, pair, settings)
+        stock = super()._encode_call(text, pair, settings)
+        # Offsets must not depend on the size of the batch. `encode` and `tokenize` give none.
+        if "return_offsets_mapping" in settings and _has_merged_offsets(stock):
+            with contextlib.suppress(UnigramError):
+                return self._encode_in_kernels(text, pair, settings)
+        return stock
+
+    def _glues_words(self, settings: Settings) -> bool:
+        try:
+            return bool(settings.get("is_split_into_words")) and self._mirror(settings).spaces_words
+        except UnigramError:  # a model or a step that only the backend can run
+            return False
+
+    def _mirror(self, settings: Settings) -> Mirror:
+        split = settings.get("split_special_tokens")
+        split = self.split_special_tokens if split is None else split
+        in_words = bool(settings.get("is_split_into_words"))
+        return self._mirrors.of(self.backend_tokenizer, bool(split), in_words)
+
+    def _encode_in_kernels(self, text: Any, pair: Any, settings: Settings) -> Any:
+        examples = Examples.parse(text, pair, bool(settings.get("is_split_into_words")))
+        self.set_truncation_and_padding(**{k: settings.get(k, v) for k, v in _SHAPING.items()})
+        call = Call(
+            ["input_ids", *(name for name in _FIELDS if self._returns(name, settings))],
+            settings.get("add_special_tokens", True),
+            settings.get("return_overflowing_tokens", False),
+            self.backend_tokenizer.truncation,
+            self.backend_tokenizer.padding,
+            self._sampling and self._sampling.for_call(settings.get("row_numbers")),
         )
-        view, template = copy.copy(self), self._tokenizer.post_processor
-        view._special_tokens_map = dict(self._special_tokens_map)
+        batch = Batch(self._mirror(settings), examples, call)
+        self._warn_if_too_long(batch.lengths.max(), settings)
+        with_length, tensors = bool(settings.get("return_length")), settings.get("return_tensors")
+        return batch_encoding(batch, with_length=with_length, tensors=tensors)
 
-        def encodings() -> Any:
-            view._tokenizer = mirror.backend
-            view._tokenizer.post_processor = template
-            quietly = settings | {"return_tensors": None, "verbose": False}
-            return view._encode_fully(mirror, sampling, texts, None, quietly).encodings
+    def _returns(self, field: str, settings: Settings) -> bool:
+        asked = settings.get(_FIELDS[field])
+        if asked is None and field in ("token_type_ids", "attention_mask"):
+            return field in self.model_input_names
+        return bool(asked)
 
-        later = LaterEncodings(len(texts), encodings)
-        return BatchEncoding(fields, later, settings.get("return_tensors"), n_sequences=1)
-
-    def _encode_fully(
-        self, mirror: Mirror, sampling: Sampling | None, text: Any, pair: Any, settings: Any
-    ) -> Any:
-        """By the stock method. Call it on a copy, since sampling takes the backend's place."""
-        if sampling is not None:
-            self._tokenizer = SamplingBackend(self._tokenizer, mirror, sampling)
-        return super()._encode_plus(text, pair, **settings)
-
-    def _add_tokens(self, *args: Any, **kwargs: Any) -> Any:
-        self._mirrors.forget()
-        return super()._add_tokens(*args, **kwargs)
-
-    def _save_pretrained(
-        self, save_directory: Any, file_names: tuple[str, ...], *args: Any, **kwargs: Any
-    ) -> Any:
+    def _finish_config(self, config_file: Path) -> None:
         # Every call sets these anew; the last one's must not reach the file.
-        self._tokenizer.no_truncation()
-        self._tokenizer.no_padding()
-        config_file = Path(file_names[0])
+        self.backend_tokenizer.no_truncation()
+        self.backend_tokenizer.no_padding()
         config = json.loads(config_file.read_text("utf-8")) | {"tokenizer_class": TOKENIZER_CLASS}
         if isinstance(config.get("extra_special_tokens"), list):  # transformers 4 fails on a list
             config["additional_special_tokens"] = config.pop("extra_special_tokens")
         config_file.write_text(config_text(config), "utf-8")
-        return super()._save_pretrained(save_directory, file_names, *args, **kwargs)
+
+
+def _has_merged_offsets(stock: Any) -> bool:
+    """tokenizers gives all of a run of characters that it spells in bytes the whole run's place."""
+    rows = ("".join(encoding.tokens) for encoding in stock.encodings)
+    return any(map(_TWO_CHARACTERS_IN_BYTES.search, rows))
+
+
+def _unnormalized(token: Any) -> AddedToken:
+    flags = ("single_word", "lstrip", "rstrip", "special")
+    given = {} if isinstance(token, str) else {flag: getattr(token, flag) for flag in flags}
+    return AddedToken(str(token), normalized=False, **given)

@@ -1,90 +1,146 @@
 """Our encoder, kept in step with a tokenizers backend that its owner may change."""
 
 import json
+import pickle
 from functools import cached_property
 from typing import Any
 
 from tokenizers import Tokenizer
-from tokenizers.models import Unigram
+from tokenizers.models import BPE, Unigram
 
-from hf_unigram.base.errors import UnigramError
+from hf_unigram.base.errors import UnigramError, first_line
+from hf_unigram.hf.transformers.template import Template
 from hf_unigram.runtime.encoder import Encoder
 from hf_unigram.runtime.validation import check_entries
-from hf_unigram.text.steps import backend_of, flattened
+from hf_unigram.text.alphabet import Atoms
+from hf_unigram.text.steps import Effect, Json, NormalizingStep, backend_of, flattened, sequence
 from hf_unigram.text.vocabulary import Vocabulary
 
-_BY_CHARACTER = {"type": "BPE", "unk_token": "\0\0", "vocab": {"\0\0": 0}, "merges": []}
+STAGES = ("normalizer", "pre_tokenizer", "post_processor", "decoder")
 _SETUP = 1 << 20  # characters that the backend encodes in the time it takes to start our kernels
 
 
 class Mirror:
     """The backend as it was at one moment."""
 
-    def __init__(self, backend: Tokenizer, split_special_tokens: bool) -> None:
-        self._model, self._text = backend.model, backend.to_str()
-        if not isinstance(self._model, Unigram):
-            raise UnigramError(f"sampling needs a Unigram model, not {type(self._model).__name__}")
-        spec = json.loads(self._text)
+    def __init__(self, spec: Json, split_special_tokens: bool, spaces_words: bool) -> None:
         check_entries(spec["model"]["vocab"], "this tokenizer")
-        whole = Vocabulary(spec)
-        whole.backend_scores = whole.scores
-        vocabulary = whole.without_special_tokens() if split_special_tokens else whole
-        self.encoder = Encoder(vocabulary)
-        # Gives the offsets and the word of each of the encoder's symbols.
-        normalizers, cuts = (
-            list(flattened(whole.spec[n])) for n in ("normalizer", "pre_tokenizer")
-        )
-        self.locator = backend_of(
-            normalizers, cuts, added=vocabulary.pipeline.added, model=_BY_CHARACTER
-        )
-        self.pieces = whole.pieces
+        self.vocabulary = Vocabulary(spec, split_special_tokens)
+        self.vocabulary.backend_scores = self.vocabulary.scores
+        self.spaces_words = spaces_words  # do split words need spaces put between them?
+        self._templates: dict[tuple[int, bool], Template] = {}
 
     @cached_property
-    def backend(self) -> Tokenizer:
-        copied: Tokenizer = Tokenizer.from_str(self._text)
-        copied.model = self._model  # parsing can move a score by a bit
-        return copied
+    def encoder(self) -> Encoder:
+        return Encoder(self.vocabulary)
+
+    def finisher(self) -> Tokenizer:
+        """A new tokenizer with only the post-processor."""
+        spec = {"post_processor": self.vocabulary.spec["post_processor"]}
+        finisher: Tokenizer = Tokenizer.from_str(
+            json.dumps(json.loads(Tokenizer(BPE()).to_str()) | spec)
+        )
+        return finisher
+
+    def template(self, sides: int, add_special_tokens: bool) -> Template:
+        key = (sides, add_special_tokens)
+        if key not in self._templates:
+            self._templates[key] = Template.of(self.finisher().post_processor, *key)
+        return self._templates[key]
 
 
 class Mirrors:
     """One tokenizer's mirrors. Pickles leave them out, so that datasets' cache keys stay put."""
 
     def __init__(self) -> None:
-        self._made: dict[bool, Mirror] = {}
-        self._state = ""
-        self._steps: list[bytes | None] = []
+        self._made: dict[tuple[bool, bool], Mirror] = {}
+        self._surroundings: object = None
+        self._model = b""
         self._characters = 0
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Mirrors, ()
 
-    def forget(self) -> None:
-        self._made.clear()
-
-    def of(self, backend: Tokenizer, split_special_tokens: bool) -> Mirror:
-        """Only the steps before the model are checked here, since that is quick."""
-        steps = [step.__getstate__() for step in (backend.normalizer, backend.pre_tokenizer)]
-        if steps != self._steps:
-            self._steps = steps
-            self.forget()
-        if split_special_tokens not in self._made:
-            self._made[split_special_tokens] = Mirror(backend, split_special_tokens)
-        return self._made[split_special_tokens]
+    def of(self, backend: Tokenizer, split_special_tokens: bool, in_words: bool) -> Mirror:
+        """All is checked for changes but the model's own pieces, since those take long to read."""
+        if not isinstance(backend.model, Unigram):
+            raise UnigramError(
+                f"sampling needs a Unigram model, not {type(backend.model).__name__}"
+            )
+        size = backend.get_vocab_size(with_added_tokens=False)
+        surroundings = (outline(backend), backend.get_added_tokens_decoder(), size)
+        if surroundings != self._surroundings:
+            self._made, self._surroundings = {}, surroundings
+        made, key = self._made, (split_special_tokens, in_words)
+        if key not in made:
+            spec = json.loads(backend.to_str()) | {"truncation": None, "padding": None}
+            glues = in_words and _glues_words(spec)
+            made[key] = Mirror(_keeping_spaces(spec) if glues else spec, key[0], glues)
+            self._model = pickle.dumps(backend.model)
+        return made[key]
 
     def ready_for(self, backend: Tokenizer, characters: int) -> bool:
-        """Whether a batch of this size repays checking the whole backend. If so, it is checked."""
+        """Whether a batch of this size repays checking the model too. If so, it is checked."""
         if characters < backend.get_vocab_size(with_added_tokens=False):
             return False
         self._characters += characters
         model = backend.model
         if self._characters < _SETUP or not isinstance(model, Unigram) or model.alpha is not None:
             return False
-        try:
-            # Before the added tokens come truncation and padding, which every call sets anew.
-            state = backend.to_str().partition('"added_tokens":')[2]
-        except Exception:  # tokenizers has no narrower error for a step written in Python
-            return False
-        if state != self._state:
-            self._state = state
-            self.forget()
+        if pickle.dumps(model) != self._model:
+            self._made = {}
         return True
+
+
+def outline(backend: Tokenizer) -> str:
+    """Its tokenizer.json without the vocabulary."""
+    blank = Tokenizer(BPE())
+    for stage in STAGES:
+        setattr(blank, stage, getattr(backend, stage))
+    try:
+        return str(blank.to_str())
+    except Exception as error:  # tokenizers has no narrower error for a step written in Python
+        raise UnigramError(
+            f"sampling needs a pipeline that tokenizers can save ({first_line(error)})"
+        ) from None
+
+
+def has_atoms(backend: Tokenizer) -> bool:
+    try:
+        steps = flattened(json.loads(outline(backend))["normalizer"])
+    except UnigramError:
+        return False
+    return Atoms.find(list(map(NormalizingStep.parse, steps))) is not None
+
+
+def words_of(spec: Json, text: str) -> str:
+    """A text's words as the model gets them, end to end."""
+    normalizers, cuts = (list(flattened(spec[stage])) for stage in STAGES[:2])
+    return "".join(backend_of(normalizers, cuts).encode(text).tokens)
+
+
+def with_step_settings(stage: Any, **settings: object) -> Any:
+    """A stage, with these values in each of its steps that has such a setting."""
+    if isinstance(stage, list):
+        return [with_step_settings(step, **settings) for step in stage]
+    if not isinstance(stage, dict):
+        return stage
+    return {
+        name: settings[name] if name in settings else with_step_settings(value, **settings)
+        for name, value in stage.items()
+    }
+
+
+def _glues_words(spec: Json) -> bool:
+    """Whether split words would lose the spaces of their sentence. Molecules have none to lose."""
+    vocabulary = Vocabulary(spec)
+    has_space = vocabulary.byte_fallback or vocabulary.pipeline.spell(" ") in vocabulary.ids
+    return has_space and words_of(spec, "a a") != 2 * words_of(spec, "a")
+
+
+def _keeping_spaces(spec: Json) -> Json:
+    """For words that we give a space: it is not stripped, and offsets treat it as a prefix."""
+    steps = map(NormalizingStep.parse, flattened(spec["normalizer"]))
+    kept = [s.json for s in steps if s.keeps_start or s.effect is not Effect.TIDIES_SPACES]
+    processor = with_step_settings(spec["post_processor"], add_prefix_space=True)
+    return spec | {"normalizer": sequence("normalizers", kept), "post_processor": processor}
