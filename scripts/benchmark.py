@@ -13,7 +13,7 @@ from suites.bench import SIZES, Bench
 from suites.tables import write_row
 
 SUITES = ["training", "startup", "quality", "encoding", "scale", "formats", "editing", "interfaces"]
-SUITES += ["pipelines", "new_rows", "trimmed_encoder"]
+SUITES += ["pipelines", "new_rows", "trimmed_encoder", "adapter"]
 SUITES += ["phrase_peers", "phrases", "phrase_speed", "language_model", "chat"]
 
 

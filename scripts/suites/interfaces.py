@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 
 import datasets
 import pyarrow as pa
-from transformers import AutoTokenizer
 
 import hf_unigram
 from suites.bench import COMMAND, Bench, seconds
@@ -72,13 +71,10 @@ def _calls(bench: Bench, texts: list[str], everything: bool) -> dict[str, Callab
         " ".join(texts),
         hf_unigram.load("google-t5/t5-small"),
     )
-    adapter, sampling = model.to_transformers(), model.to_transformers().enable_sampling()
-    stock = AutoTokenizer.from_pretrained(folder)
     smaller, larger = len(model) * 3 // 4, len(model) + 500
     return calls | {
         "count": lambda: hf_unigram.count(texts),
         "encode, row by row": lambda: list(map(model.encode, texts)),
-        "sample, row by row": lambda: list(map(model.sample, texts)),
         "encode_batch, lists": lambda: model.encode_batch(texts),
         "encode_batch, t5-small": lambda: t5.encode_batch(array),
         "sample_batch, 8 best": lambda: model.sample_batch(array, nbest_size=8),
@@ -86,10 +82,6 @@ def _calls(bench: Bench, texts: list[str], everything: bool) -> dict[str, Callab
         "decode_batch, lists": lambda: model.decode_batch(lists),
         "nbest, one text": lambda: model.nbest(whole, 2),
         "log_prob and entropy": lambda: (model.log_prob(whole), model.entropy(whole)),
-        "AutoTokenizer, for comparison": lambda: stock(texts),
-        "adapter": lambda: adapter(texts),
-        "adapter, sampling": lambda: sampling(texts),
-        "adapter, sampling with offsets": lambda: sampling(texts, return_offsets_mapping=True),
         "evaluate": lambda: hf_unigram.evaluate(model, texts),
         "trim": lambda: hf_unigram.trim(model, texts, smaller),
         "extend": lambda: hf_unigram.extend(model, texts, larger),
