@@ -58,18 +58,9 @@ class UnigramTokenizerFast(HookedTokenizer):
     Get one from `UnigramModel.to_transformers` or `from_pretrained`. Its results are the stock
     class's, except where those are wrong; docs/compatibility.md lists the cases.
 
-    Args:
-        *args: Those of `PreTrainedTokenizerFast`.
-        sp_model_kwargs: Sampling in SentencePiece's terms: `enable_sampling`, `alpha`, `nbest_size`
-            and `seed`.
-        add_prefix_space: Whether to put a space before each text. By default, as it was trained.
-        add_bos_token: Whether the template starts with `bos_token`. By default, as it was trained.
-        add_eos_token: Whether the template ends with `eos_token`. By default, as it was trained.
-        **kwargs: Those of `PreTrainedTokenizerFast`.
-
-    Raises:
-        UnigramError: If transformers is older than version 5, or the tokenizer cannot work with
-            one of these settings.
+    Both take the stock settings, and `sp_model_kwargs`. `add_prefix_space`, `add_bos_token` and
+    `add_eos_token` each change one thing about the tokenizer as it was trained, or raise
+    `UnigramError` if it cannot work that way. It needs transformers 5.
     """
 
     def __init__(
