@@ -90,7 +90,7 @@ def from_arrow(array: "pa.Array | pa.ChunkedArray", first_row: int = 0) -> Batch
     texts = Ragged.from_offsets(data, _offsets(array).astype(np.int64))
     nulls = null_mask(array)
     if nulls is not None:
-        texts.ends = np.where(nulls, texts.starts, texts.ends)
+        texts = Ragged(data, texts.starts, np.where(nulls, texts.starts, texts.ends))
     return Batch(texts, nulls)
 
 

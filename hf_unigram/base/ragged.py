@@ -3,12 +3,15 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, pairwise
+from typing import Any
 
 import numpy as np
 
+from hf_unigram.base.intrinsics import WIDE, copy_bytes
 from hf_unigram.base.jit import ONE, Array, Index, kernel
 
-PADDING = 16  # spare items after the last row, so that a word's first 16 bytes can always be read
+PADDING = WIDE  # spare items after the last row, so that kernels can read many bytes at a time
+_EVERY_ROW = np.empty(0, np.uint32)
 
 
 @dataclass(slots=True)
@@ -48,11 +51,26 @@ class Ragged:
         return len(self.starts)
 
     def __getitem__(self, rows: Array | slice) -> "Ragged":
+        if self._offsets is not None and isinstance(rows, slice) and rows.step is None:
+            first, stop, _ = rows.indices(len(self))
+            return Ragged.from_offsets(self.data, self._offsets[first : max(first, stop) + 1])
         return Ragged(self.data, self.starts[rows], self.ends[rows])
 
     @property
     def lengths(self) -> Array:
         return self.ends - self.starts
+
+    @property
+    def size(self) -> int:
+        """The items in all rows."""
+        if self._offsets is None:
+            return int(self.ends.sum() - self.starts.sum())
+        return int(self._offsets[-1] - self._offsets[0])
+
+    @property
+    def reach(self) -> int:
+        """No row ends after this."""
+        return int(self.ends.max(initial=0) if self._offsets is None else self._offsets[-1])
 
     @property
     def offsets(self) -> Array:
@@ -84,11 +102,14 @@ class Ragged:
         order[mask] = len(self) + np.arange(len(rows))
         return concatenate([self, rows])[order]
 
-    def pack(self) -> tuple[Array, Array]:
-        """Copy the rows end to end. Returns the data and its offsets, shape (rows + 1,)."""
-        offsets = offsets_of(self.lengths)
+    def pack(self, order: Array | None = None) -> tuple[Array, Array]:
+        """Copy the rows, or those in `order`, end to end. Returns the data and its offsets."""
+        chosen = _EVERY_ROW if order is None else order.astype(np.uint32, copy=False)
+        offsets = np.empty(len(self if order is None else order) + 1, np.int64)
+        _add_up_lengths(self.starts, self.ends, chosen, offsets)
         packed = np.empty(offsets[-1], self.data.dtype)
-        _copy_rows(read_only(self.data), self.starts, self.ends, packed)
+        source = read_only(np.ascontiguousarray(self.data).view(np.uint8))
+        _copy_rows(source, self.starts, chosen, packed.itemsize, offsets, packed.view(np.uint8))
         return packed, offsets
 
     def to_bytes(self) -> list[bytes]:
@@ -108,6 +129,43 @@ class Ragged:
         reached = np.cumsum(self.lengths + 1) // size
         cuts = np.flatnonzero(np.diff(reached)) + 1
         return (slice(*run) for run in pairwise([0, *cuts.tolist(), len(self)]))
+
+
+class GrowingRows:
+    """Rows end to end, to which more can be added."""
+
+    def __init__(self, kind: Any) -> None:
+        self._data, self._offsets, self._count = np.empty(0, kind), np.zeros(1, np.int64), 0
+
+    def __len__(self) -> int:
+        return self._count
+
+    @property
+    def rows(self) -> Ragged:
+        offsets = self._offsets[: self._count + 1]
+        return Ragged.from_offsets(self._data[: offsets[-1]], offsets)
+
+    def reserve(self, rows: int, items: int) -> None:
+        """Make room for so many more."""
+        self._data = with_room(self._data, self._offsets[self._count], items)
+        self._offsets = with_room(self._offsets, self._count + 1, rows)
+
+    def extend(self, more: Ragged) -> None:
+        """`more` must lie end to end."""
+        self.reserve(len(more), more.size)
+        used, first = self._offsets[self._count], more.offsets[0]
+        self._data[used:][: more.size] = more.data[first:][: more.size]
+        self._offsets[self._count + 1 :][: len(more)] = more.ends + (used - first)
+        self._count += len(more)
+
+
+def with_room(array: Array, used: int, more: int) -> Array:
+    """`array`, or a larger one that starts alike. Pages that stay untouched cost no memory."""
+    if used + more <= len(array):
+        return array
+    larger = np.empty(3 * used + more, array.dtype)
+    larger[:used] = array[:used]
+    return larger
 
 
 def offsets_of(lengths: Array) -> Array:
@@ -143,11 +201,21 @@ def read_only(data: Array) -> Array:
 
 
 @kernel
-def _copy_rows(data: Array, starts: Array, ends: Array, packed: Array) -> None:
-    size = Index(0)
-    for row in range(len(starts)):
-        position, end = Index(starts[row]), Index(ends[row])
-        while position < end:
-            packed[size] = data[position]
-            position += ONE
-            size += ONE
+def _add_up_lengths(starts: Array, ends: Array, order: Array, offsets: Array) -> None:
+    size = offsets[0] = 0
+    for index in range(len(offsets) - 1):
+        row = Index(order[index] if len(order) else index)
+        size = offsets[Index(index) + ONE] = size + ends[row] - starts[row]
+
+
+@kernel
+def _copy_rows(
+    data: Array, starts: Array, order: Array, width: int, offsets: Array, packed: Array
+) -> None:
+    """Both arrays are seen as bytes, `width` to an item."""
+    place = 0
+    for index in range(len(offsets) - 1):
+        start = width * starts[Index(order[index] if len(order) else index)]
+        end = width * offsets[Index(index) + ONE]
+        copy_bytes(data, start, packed, place, end - place)
+        place = end

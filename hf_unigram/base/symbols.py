@@ -16,7 +16,7 @@ FIRST_ADDED = END + 1
 
 def to_symbols(words: Ragged) -> Ragged:
     """Rows of uint32 codes, end to end, each with its END."""
-    codes = np.empty(int(words.lengths.sum()) + len(words), np.uint32)
+    codes = np.empty(words.size + len(words), np.uint32)
     offsets = np.empty(len(words) + 1, np.int64)
     size = decode_words(read_only(words.data), words.starts, words.ends, codes, offsets)
     return Ragged.from_offsets(codes[:size], offsets)

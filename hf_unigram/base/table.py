@@ -4,29 +4,32 @@ from typing import Any
 
 import numpy as np
 
+from hf_unigram.base.intrinsics import copy_bytes, prefetch, read_eight
 from hf_unigram.base.jit import ONE, Array, Index, helper, kernel
-from hf_unigram.base.ragged import PADDING, Ragged, read_only
+from hf_unigram.base.ragged import PADDING, Ragged, read_only, with_room
 
-# An entry holds a word's first 16 bytes, so that most look-ups touch nothing else.
-_START = [("head", np.uint64), ("tail", np.uint64), ("length", np.int64)]
-_ENTRY = np.dtype([*_START, ("count", np.int64)])
-_KEY = np.dtype([*_START, ("slot", np.uint32), ("word", np.uint32)])
+# A short word is its own `head` and `tail`, so that finding it touches nothing but its entry. A long
+# word has its hash for a head and, in an entry, its offset in the store for a tail.
+_SHORT = 16  # bytes
+_WORD = [("head", np.uint64), ("tail", np.uint64), ("span", np.uint32)]  # the length plus one
+_ENTRY = np.dtype([*_WORD, ("place", np.uint32), ("count", np.int64)])
+_KEY = np.dtype([*_WORD, ("slot", np.uint32)], align=True)
 _BATCH = 256
-BYTES_A_WORD = 4 * 8 + 8 + 4 * 4  # an entry, an offset and up to four slots
+_FULLEST = 0.7
+BYTES_A_WORD = 2 * _ENTRY.itemsize + 8  # on average, with its offset
 
 _LOW_BYTES = np.array([(1 << 8 * max(0, count)) - 1 for count in range(-8, 9)], np.uint64)
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 ONCE_EACH = np.empty(0, np.int64)
 
+Table = tuple[Array, Array, Array]  # the entries, each word's offset in the store, and the store
+
 
 class WordTable:
-    def __init__(self, capacity: int = 1 << 14) -> None:
+    def __init__(self, capacity: int = 1 << 13) -> None:
         self.size = 0
-        # A slot holds an entry's number plus one. At most half of them fill.
-        self._slots = np.zeros(2 << (capacity + _BATCH - 1).bit_length(), np.uint32)
-        self._entries = np.empty(len(self._slots) // 2, _ENTRY)
-        self._offsets = np.empty(len(self._entries) + 1, np.int64)
-        self._offsets[0] = 0
+        self._entries = _empty_entries(1 << int((capacity + _BATCH) / _FULLEST).bit_length())
+        self._offsets = np.zeros(1, np.int64)
         self._store = np.empty(PADDING, np.uint8)
 
     @property
@@ -37,63 +40,58 @@ class WordTable:
 
     @property
     def counts(self) -> Array:
-        return self._entries["count"][: self.size].copy()
+        counts = np.zeros(self.size + 1, np.int64)
+        _gather_counts(self._entries, counts)
+        return counts[:-1]
 
     @property
     def nbytes(self) -> int:
-        return self.size * BYTES_A_WORD + int(self._offsets[self.size])
+        return self._entries.nbytes + 8 * self.size + int(self._offsets[self.size])
 
     def add(self, words: Ragged, counts: Array = ONCE_EACH) -> Array:
         """Add to the words' counts. Returns each word's place in `self.words`."""
-        chunks, places = _chunks(_padded(words)), np.empty(len(words), np.uint32)
-        self._reserve(int(words.lengths.sum()))
-        done = 0
+        data, places = _padded(words), np.empty(len(words), np.uint32)
+        used = int(self._offsets[self.size])
+        self._store = with_room(self._store, used, words.size + PADDING)
+        self._offsets = with_room(self._offsets, self.size + 1, len(words))
+        done, scratch = 0, (np.empty(_BATCH, _KEY), np.empty(_BATCH, np.uint32))
         while done < len(words):
-            if self.size + _BATCH > len(self._entries):
-                self._grow()
+            most = int(_FULLEST * len(self._entries)) - _BATCH
+            if self.size > most:
+                entries, self._entries = self._entries, _empty_entries(2 * len(self._entries))
+                _move_entries(entries, self._entries)
+                continue
             taken, self.size = _insert(
-                (chunks, words.starts[done:], words.ends[done:]),
+                (data, words.starts[done:], words.ends[done:]),
                 counts[done:],
-                (self._slots, self._entries, self._offsets, _chunks(self._store)),
-                self.size,
+                (self._entries, self._offsets, self._store),
+                (self.size, most),
                 places[done:],
-                np.empty(_BATCH, _KEY),
+                scratch,
             )
             done += taken
         return places
-
-    def _reserve(self, incoming: int) -> None:
-        """Room in the store for so many more bytes. Pages that stay untouched cost no memory."""
-        used = int(self._offsets[self.size])
-        if used + incoming + PADDING > len(self._store):
-            store = np.empty(4 * used + incoming + PADDING, np.uint8)
-            store[:used] = self._store[:used]
-            self._store = store
-
-    def _grow(self) -> None:
-        larger = WordTable(4 * len(self._entries) - _BATCH)
-        larger._reserve(len(self._store))
-        larger.add(self.words, self.counts)
-        vars(self).update(vars(larger))
 
 
 def hash_words(words: Ragged, seed: int) -> Array:
     """A well-mixed uint64 for each word, the same on every machine."""
     hashes = np.empty(len(words), np.uint64)
-    _hash_words(_chunks(_padded(words)), words.starts, words.ends, np.uint64(seed), hashes)
+    _hash_words(_padded(words), words.starts, words.ends, np.uint64(seed), hashes)
     return hashes
+
+
+def _empty_entries(slots: int) -> Array:
+    """Aligned, so that no entry lies across two cache lines."""
+    width = _ENTRY.itemsize
+    memory = np.zeros((slots + 1) * width, np.uint8)
+    return memory[-memory.ctypes.data % width :][: slots * width].view(_ENTRY)
 
 
 def _padded(words: Ragged) -> Array:
     data = words.data
-    if words.ends.max(initial=0) + PADDING > len(data):
+    if words.reach + PADDING > len(data):
         data = np.concatenate([data, np.zeros(PADDING, np.uint8)])
     return read_only(data)
-
-
-def _chunks(data: Array) -> Array:
-    """A view whose item i is the eight bytes from position i on."""
-    return np.ndarray(len(data) - 7, "<u8", data, strides=(1,))
 
 
 @helper
@@ -103,112 +101,151 @@ def mix(state: np.uint64, value: np.uint64) -> np.uint64:
 
 
 @helper
-def _chunk(chunks: Array, position: int, end: int) -> np.uint64:
+def _chunk(data: Array, position: int, end: int) -> np.uint64:
     """Up to eight bytes from `position` on, with zeros from `end` on."""
     count = end - position
-    chunk: np.uint64 = chunks[Index(position)] & _LOW_BYTES[Index(8 + (count if count < 8 else 8))]
+    mask = _LOW_BYTES[Index(8 + (count if count < 8 else 8))]
+    chunk: np.uint64 = read_eight(data, position) & mask
     return chunk
 
 
 @helper
-def _mix_bytes(state: np.uint64, chunks: Array, start: int, end: int) -> np.uint64:
+def _mix_bytes(state: np.uint64, data: Array, start: int, end: int) -> np.uint64:
     while start < end:
-        state = mix(state, _chunk(chunks, start, end))
+        state = mix(state, _chunk(data, start, end))
         start += 8
     return state
 
 
 @helper
-def _look_up(
-    words: tuple[Array, ...], table: tuple[Array, ...], keys: Array, places: Array
-) -> Index:
-    """Place the words that are short and in their first slot, as most are.
+def _home(head: np.uint64, tail: np.uint64, entries: Array) -> Index:
+    """A word's first slot. It comes from the hash's high bits, so that growing keeps the order."""
+    hashed = (mix(_MULTIPLIER, head) ^ tail) * _MULTIPLIER
+    return (hashed >> Index(32)) * Index(len(entries)) >> Index(32)
 
-    Returns the number of others, whose keys it moves to the front. The loops are short and have
-    no branch, so that their cache misses overlap.
-    """
-    chunks, starts, ends = words
-    slots, entries = table[0], table[1]
-    for word in range(len(places)):
+
+@helper
+def _make_keys(words: tuple[Array, ...], entries: Array, keys: Array, long_words: Array) -> None:
+    """Here and below, a loop does not branch on the word, and fetches what the next one needs."""
+    data, starts, ends = words
+    count = Index(0)
+    for word in range(len(keys)):
         start, end, key = starts[word], ends[word], keys[word]
-        head, tail = _chunk(chunks, start, end), _chunk(chunks, start + 8, end)
-        hashed = mix(mix(Index(end - start) << Index(56), head), tail)
-        hashed = _mix_bytes(hashed, chunks, start + 16, end)
-        key["head"], key["tail"], key["length"] = head, tail, end - start
-        key["slot"], key["word"] = hashed & Index(len(slots) - 1), word
-    for word in range(len(places)):
-        places[word] = slots[keys[word]["slot"]]
-    misses = Index(0)
-    for word in range(len(places)):
-        key, filled = keys[word], places[word] > 0
-        places[word] -= filled
-        found = filled & _starts_alike(entries[places[word]], key) & (key["length"] <= 16)
-        keys[misses] = key
-        misses += Index(not found)
-    return misses
+        head, tail = _chunk(data, start, end), _chunk(data, start + 8, end)
+        slot, is_short = _home(head, tail, entries), end - start <= _SHORT
+        key["head"], key["tail"], key["span"], key["slot"] = head, tail, end - start + 1, slot
+        prefetch(entries, slot * Index(is_short))
+        long_words[count] = word
+        count += Index(not is_short)
+    for index in range(count):
+        word = long_words[index]
+        key = keys[word]
+        key["head"] = _mix_bytes(mix(key["head"], key["tail"]), data, starts[word] + 16, ends[word])
+        key["tail"], key["slot"] = 0, _home(key["head"], Index(0), entries)
+        prefetch(entries, key["slot"])
 
 
 @helper
-def _starts_alike(entry: Any, key: Any) -> Any:
-    return (
-        (entry["head"] == key["head"])
-        & (entry["tail"] == key["tail"])
-        & (entry["length"] == key["length"])
-    )
+def _look_up(keys: Array, counts: Array, entries: Array, places: Array, misses: Array) -> Index:
+    """Count the words that are short and in their first slot, as most are. Lists the others."""
+    missed = Index(0)
+    for word in range(len(keys)):
+        key = keys[word]
+        entry = entries[key["slot"]]
+        found = _may_be(entry, key) & (entry["tail"] == key["tail"]) & (key["span"] <= _SHORT + 1)
+        entry["count"] += found * (counts[word] if len(counts) else 1)
+        places[word], misses[missed] = entry["place"], word
+        missed += Index(not found)
+    return missed
 
 
 @helper
-def _find_or_add(chunks: Array, start: int, key: Any, table: tuple[Array, ...], size: int) -> int:
-    """A word's place. A new word gets the place `size`."""
-    slots, entries, offsets, stored = table
-    slot, end = Index(key["slot"]), start + key["length"]
-    while slots[slot]:
-        place = slots[slot] - 1
-        if _starts_alike(entries[place], key):
-            at, shift = start + 16, offsets[place] - start
-            while at < end and _chunk(chunks, at, end) == _chunk(stored, at + shift, end + shift):
-                at += 8
-            if at >= end:
-                return int(place)
-        slot = (slot + ONE) & Index(len(slots) - 1)
-    at, shift = start, offsets[size] - start
-    while at < end:
-        stored[Index(at + shift)] = chunks[Index(at)]
+def _may_be(entry: Any, key: Any) -> Any:
+    return (entry["head"] == key["head"]) & (entry["span"] == key["span"])
+
+
+@helper
+def _is_stored(data: Array, start: int, end: int, store: Array, offset: int) -> bool:
+    at, shift = start, offset - start
+    while at < end and _chunk(data, at, end) == _chunk(store, at + shift, end + shift):
         at += 8
-    slots[slot], offsets[size + 1] = size + 1, end + shift
-    entry = entries[size]
-    entry["head"], entry["tail"] = key["head"], key["tail"]
-    entry["length"], entry["count"] = key["length"], 0
-    return size
+    return at >= end
+
+
+@helper
+def _find_or_add(data: Array, start: int, key: Any, table: Table, size: int) -> Any:
+    """A word's entry. A new word gets the place `size`."""
+    entries, offsets, store = table
+    slot, length = Index(key["slot"]), key["span"] - 1
+    while entries[slot]["span"]:
+        entry = entries[slot]
+        if _may_be(entry, key) and (
+            entry["tail"] == key["tail"]
+            if length <= _SHORT
+            else _is_stored(data, start, start + length, store, np.int64(entry["tail"]))
+        ):
+            return entry
+        slot = (slot + ONE) & Index(len(entries) - 1)
+    entry, offset = entries[slot], offsets[size]
+    copy_bytes(data, start, store, offset, length)
+    offsets[size + 1] = offset + length
+    entry["head"], entry["span"], entry["place"] = key["head"], key["span"], size
+    entry["tail"] = key["tail"] if length <= _SHORT else Index(offset)
+    return entry
 
 
 @kernel
 def _insert(
     words: tuple[Array, ...],
     counts: Array,
-    table: tuple[Array, ...],
-    size: int,
+    table: Table,
+    sizes: tuple[int, int],
     places: Array,
-    keys: Array,
+    scratch: tuple[Array, Array],
 ) -> tuple[int, int]:
-    """Insert batches of words until the table may be full. Returns how many, and its new size."""
-    chunks, starts, ends = words
-    entries = table[1]
-    done = 0
-    while done < len(starts) and size + _BATCH <= len(entries):
-        batch = places[done : done + _BATCH]
-        for miss in range(_look_up((chunks, starts[done:], ends[done:]), table, keys, batch)):
-            word = keys[miss]["word"]
-            batch[word] = _find_or_add(chunks, starts[done + word], keys[miss], table, size)
-            size += batch[word] == size
-        for word in range(len(batch)):
-            entries[batch[word]]["count"] += counts[done + word] if len(counts) else 1
-        done += len(batch)
+    """Insert batches of words until the size passes its limit. Returns how many, and the size."""
+    data, starts, ends = words
+    entries, _, store = table
+    size, most = sizes
+    done, misses = 0, scratch[1]
+    while done < len(starts) and size <= most:
+        keys = scratch[0][: len(starts) - done]
+        _make_keys((data, starts[done:], ends[done:]), entries, keys, misses)
+        missed = misses[: _look_up(keys, counts[done:], entries, places[done:], misses)]
+        for word in missed:
+            entry = entries[keys[word]["slot"]]
+            prefetch(entries, keys[word]["slot"] + 2)
+            prefetch(store, entry["tail"] * Index(entry["span"] > _SHORT + 1))
+        for word in missed:
+            entry = _find_or_add(data, starts[done + word], keys[word], table, size)
+            entry["count"] += counts[done + word] if len(counts) else 1
+            places[done + word] = entry["place"]
+            size += entry["place"] == size
+        done += len(keys)
     return done, size
 
 
 @kernel
-def _hash_words(chunks: Array, starts: Array, ends: Array, seed: np.uint64, hashes: Array) -> None:
+def _move_entries(old: Array, new: Array) -> None:
+    for index in range(len(old)):
+        entry = old[index]
+        if entry["span"]:
+            slot = _home(entry["head"], entry["tail"] * Index(entry["span"] <= _SHORT + 1), new)
+            while new[slot]["span"]:
+                slot = (slot + ONE) & Index(len(new) - 1)
+            new[slot] = entry
+
+
+@kernel
+def _gather_counts(entries: Array, counts: Array) -> None:
+    """The last count is a spare, for the empty entries."""
+    for index in range(len(entries)):
+        entry = entries[index]
+        counts[entry["place"] if entry["span"] else len(counts) - 1] = entry["count"]
+
+
+@kernel
+def _hash_words(data: Array, starts: Array, ends: Array, seed: np.uint64, hashes: Array) -> None:
     for word in range(len(starts)):
-        state = _mix_bytes(mix(seed, _MULTIPLIER), chunks, starts[word], ends[word])
+        state = _mix_bytes(mix(seed, _MULTIPLIER), data, starts[word], ends[word])
         hashes[word] = mix(mix(state, np.uint64(ends[word] - starts[word])), seed)

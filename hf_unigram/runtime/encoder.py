@@ -1,5 +1,6 @@
-"""Texts to ids. Each block's distinct words are segmented once, which is the word cache."""
+"""Texts to ids, a block at a time. Only words that are not in the cache are segmented."""
 
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,7 +9,7 @@ import numpy as np
 
 from hf_unigram.base.errors import UnigramError
 from hf_unigram.base.jit import Array
-from hf_unigram.base.ragged import Ragged, concatenate, offsets_of
+from hf_unigram.base.ragged import GrowingRows, Ragged
 from hf_unigram.base.symbols import spell_added, to_symbols
 from hf_unigram.base.table import WordTable
 from hf_unigram.base.threads import thread_map
@@ -17,18 +18,19 @@ from hf_unigram.lattice.viterbi import best_path
 from hf_unigram.runtime.offsets import Locator
 from hf_unigram.runtime.path_to_ids import NO_SPANS, UNKNOWN, PathToIds
 from hf_unigram.runtime.sentence import MAX_SENTENCE, SentenceEncoder
+from hf_unigram.runtime.word_cache import WordCache
 from hf_unigram.text.alphabet import Atoms, Bytes
 from hf_unigram.text.byte_level import in_bytes
 from hf_unigram.text.presets import RESERVED_SCORE
-from hf_unigram.text.splitters import BackendSplitter
-from hf_unigram.text.vocabulary import Vocabulary
-from hf_unigram.text.words import WordCutter
+from hf_unigram.text.splitters import BackendSplitter, Splitter, StagedSplitter
+from hf_unigram.text.vocabulary import SCORE_STEP, Vocabulary
+from hf_unigram.text.words import Split, WordCutter
 
 UNKNOWN_PENALTY = 10.0  # below the lowest score, as in tokenizers and SentencePiece
 _FEW_WORDS = 100  # too few to repay a table
 _BACKEND_IS_QUICKER = 512  # bytes, in a pipeline that takes us several calls
-# A larger block finds more of its words cached; a smaller one needs less memory.
-_SMALLEST_BLOCK, _LARGEST_BLOCK = 1 << 15, 1 << 22
+# A block must repay its calls, and what is made from it should stay in the processor's cache.
+_SMALLEST_BLOCK, _LARGEST_BLOCK = 1 << 15, 1 << 20
 
 
 @dataclass(slots=True)
@@ -55,7 +57,8 @@ class Encoder:
         self.scores = np.concatenate(
             [scores, np.zeros(len(added)), [scores.min() - UNKNOWN_PENALTY]]
         )
-        self.trie = build_trie(to_symbols(Ragged.from_bytes(spelled)), self.scores)
+        self._pieces = Ragged.from_bytes(spelled)
+        self.trie = build_trie(to_symbols(self._pieces), self.scores)
 
         ids = np.concatenate([np.arange(len(scores)), added, [UNKNOWN]]).astype(np.int32)
         fallback = np.full(257, UNKNOWN, np.int32)
@@ -126,6 +129,7 @@ class Encoder:
     def encode(self, texts: Ragged, threads: int) -> Ragged:
         if isinstance(self.splitter, BackendSplitter) and self.vocabulary.unk_id is not None:
             return self._encode_by_backend(texts)
+        _ = self._cached  # made once, before the threads ask for it
         return by_blocks(lambda rows: self._encode_block(texts[rows]), texts, threads)
 
     def _encode_by_backend(self, texts: Ragged) -> Ragged:
@@ -135,23 +139,60 @@ class Encoder:
         return Ragged.from_lists([encoding.ids for encoding in encodings])
 
     def _encode_block(self, texts: Ragged) -> Ragged:
-        words = self.words(texts)
-        cached = self.spell(words.distinct, best_path(words.distinct, self.trie))
-        ids, offsets = cached[words.order].pack()
-        return Ragged.from_offsets(ids, offsets[words.rows])
+        splitter, cache = self._cached
+        return cache.encode(splitter.split(texts))
+
+    @cached_property
+    def _cached(self) -> tuple[Splitter, WordCache]:
+        """The cut that gives the same ids with the least work, and a cache for what it cuts."""
+        splitter, words = self.splitter, WordCache(self._segment)
+        if isinstance(splitter, WordCutter) and not self._in_bytes:
+            return splitter.with_cuts(self._uncrossed_pairs()), words
+        if isinstance(splitter, StagedSplitter) and (coarse := splitter.in_chunks()):
+            refine = splitter.refine
+
+            def encode_chunks(chunks: Ragged) -> Ragged:
+                return words.encode(refine(Split(chunks, np.arange(len(chunks) + 1))))
+
+            return coarse, WordCache(encode_chunks)
+        return splitter, words
+
+    def _segment(self, words: Ragged) -> Ragged:
+        symbols = self.symbols(words)
+        return self.spell(symbols, best_path(symbols, self.trie))
+
+    def _uncrossed_pairs(self) -> Array:
+        """Cuts that every path makes, such as before a comma. Shorter words recur more often.
+
+        One side must be a piece, or the cut could part a run of unknown characters. Sums of scores
+        must be exact, or it could change how a tie is rounded.
+        """
+        pieces, is_piece = self._pieces, np.zeros(256, np.bool_)
+        if not (self.scores % SCORE_STEP).any():
+            is_piece[pieces.data[pieces.starts[pieces.lengths == 1]]] = True
+        if self.vocabulary.unk_id is not None:
+            is_piece[list(self.vocabulary.pieces[self.vocabulary.unk_id].encode())] = False
+        cuts: Array = is_piece[:, None] | is_piece
+        inner = np.setdiff1d(np.arange(len(pieces.data)), pieces.starts, assume_unique=True)
+        cuts[pieces.data[inner - 1], pieces.data[inner]] = False
+        return cuts
 
 
 def by_blocks(encode: Callable[[slice], Ragged], texts: Ragged, threads: int) -> Ragged:
-    if len(texts) == 1 or len(texts.data) <= _SMALLEST_BLOCK:
+    size = texts.size + len(texts)
+    if len(texts) == 1 or size <= _SMALLEST_BLOCK:
         return encode(slice(None))
-    size = int(texts.lengths.sum()) + len(texts)
     rounds = size // (threads * _LARGEST_BLOCK) + 1
     blocks = list(texts.blocks(max(_SMALLEST_BLOCK, size // (threads * rounds) + 1)))
     if len(blocks) == 1:
         return encode(blocks[0])
-    parts = list(thread_map(encode, blocks, threads))
-    joined = concatenate(parts)
-    return Ragged.from_offsets(joined.data, offsets_of(joined.lengths))
+    parts = thread_map(encode, blocks, threads)
+    first = next(parts)
+    joined = GrowingRows(first.data.dtype)
+    joined.reserve(len(texts), size // 2)  # enough for nearly any text
+    for part in itertools.chain([first], parts):
+        joined.extend(part)
+    return joined.rows
 
 
 def _never_best(vocabulary: Vocabulary) -> list[int]:

@@ -16,7 +16,8 @@ class SentenceEncoder:
     def __init__(self, cutter: WordCutter, trie: Trie, path_to_ids: PathToIds) -> None:
         self._tables = (
             cutter.prefix,
-            cutter.at_spaces,
+            cutter.cuts,
+            cutter.looks,
             *cutter.arrays,
             *trie.arrays,
             path_to_ids.ids,
@@ -41,7 +42,8 @@ class SentenceEncoder:
 def _encode(
     text: Array,
     prefixes: Array,
-    at_spaces: bool,
+    word_ends: Array,
+    looks: int,
     spelling: Array,
     tokens: Array,
     by_first_byte: Array,
@@ -64,7 +66,7 @@ def _encode(
     bounds[0], bounds[1] = 0, len(text)
     added = (spelling, tokens, by_first_byte)
     count = cut_words(
-        (text, bounds[:1], bounds[1:2]), added, prefixes, at_spaces, (data[0], cuts, rows)
+        (text, bounds[:1], bounds[1:2]), added, prefixes, (word_ends, looks), (data[0], cuts, rows)
     )
     offsets = numbers[3][: count + 1]
     decode_words(data[0], cuts[:count], cuts[1 : count + 1], codes, offsets)

@@ -6,7 +6,7 @@ _CONTRACTION = "(?i:'s|'t|'re|'ve|'m|'ll|'d)"
 _LEADER = r"[^\r\n\p{L}\p{N}]?"
 _UPPER, _LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
 _SPACES = r"\s*[\r\n]+|\s+(?!\S)|\s+"
-DIGITS_FROM_THE_LEFT = r"\p{N}{1,3}"
+_DIGITS_FROM_THE_LEFT = r"\p{N}{1,3}"
 
 # As published with GPT-2 and GPT-4o by OpenAI, and with Llama 3 by Meta.
 NAMED = {
@@ -15,7 +15,7 @@ NAMED = {
         [
             _CONTRACTION,
             _LEADER + r"\p{L}+",
-            DIGITS_FROM_THE_LEFT,
+            _DIGITS_FROM_THE_LEFT,
             r" ?[^\s\p{L}\p{N}]+[\r\n]*",
             _SPACES,
         ]
@@ -24,9 +24,17 @@ NAMED = {
         [
             f"{_LEADER}{_UPPER}*{_LOWER}+{_CONTRACTION}?",
             f"{_LEADER}{_UPPER}+{_LOWER}*{_CONTRACTION}?",
-            DIGITS_FROM_THE_LEFT,
+            _DIGITS_FROM_THE_LEFT,
             r" ?[^\s\p{L}\p{N}]+[\r\n/]*",
             _SPACES,
         ]
     ),
 }
+
+
+def with_whole_numbers(regex: str) -> str:
+    return regex.replace(_DIGITS_FROM_THE_LEFT, r"\p{N}+")
+
+
+def is_named(regex: str) -> bool:
+    return any(regex in (named, with_whole_numbers(named)) for named in NAMED.values())

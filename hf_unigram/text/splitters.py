@@ -1,5 +1,6 @@
 """Texts to words, exactly as the tokenizers library cuts them, by the quickest way that serves."""
 
+import copy
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from hf_unigram.base.ragged import Ragged, offsets_of
 from hf_unigram.base.symbols import spell_added
-from hf_unigram.text import cutting
+from hf_unigram.text import cutting, patterns
 from hf_unigram.text.character_map import CharacterMap
 from hf_unigram.text.metaspace import cut_metaspace
 from hf_unigram.text.normalizer import Normalizer, backend_normalizer, clings
@@ -18,6 +19,7 @@ from hf_unigram.text.steps import (
     Effect,
     Json,
     NormalizingStep,
+    Pattern,
     Runs,
     Spaces,
     backend_of,
@@ -27,6 +29,10 @@ from hf_unigram.text.words import NO_PREFIX, Prefix, Split, Token, WordCutter
 
 _SPACE = ord(" ")
 _NEUTRAL = "0"  # a character that no normaliser changes
+# Before a space, unless the byte before it may be the last of any whitespace character.
+_BETWEEN_CHUNKS = np.zeros((256, 256), np.bool_)
+_BETWEEN_CHUNKS[:, _SPACE] = True
+_BETWEEN_CHUNKS[[chr(code).encode()[-1] for code in range(0x3001) if chr(code).isspace()]] = False
 
 Normalizers = Sequence[NormalizingStep]
 Cuts = Sequence[CuttingStep]
@@ -105,13 +111,25 @@ class StagedSplitter:
         self.word_cutter = WordCutter(tokens, prefix, at_spaces=at_spaces)
         self._cutters = list(map(cutting.cutter, cuts[at_spaces:]))
         self.is_one_step = not self._first_cutter and not self._cutters
+        self._works_on_chunks = bool(cuts) and _cuts_before_spaces(cuts[0])
+        self._works_on_chunks &= not any(getattr(cut, "scheme", "") == "first" for cut in cuts)
+
+    def in_chunks(self) -> Splitter | None:
+        """One that cuts only between words and spaces, if `refine` can finish each chunk alone."""
+        if not self._works_on_chunks:
+            return None
+        coarse = copy.copy(self)
+        coarse.word_cutter, coarse._cutters = self.word_cutter.with_cuts(_BETWEEN_CHUNKS), []
+        return coarse
 
     def split(self, texts: Ragged) -> Split:
         if self._first_cutter:
             stretches = self._first_cutter.split(texts)
             data, offsets = self._normalizer(stretches.words).pack()
             texts = Ragged.from_offsets(data, offsets[stretches.rows])
-        split = self.word_cutter.split(texts)
+        return self.refine(self.word_cutter.split(texts))
+
+    def refine(self, split: Split) -> Split:
         for cut in self._cutters:
             split = cut(split)
         return split
@@ -153,6 +171,13 @@ class MetaspaceSplitter:
             or (framed[:2], framed[-1:]) != (METASPACE + _NEUTRAL, _NEUTRAL)
         )
         return None if hard else text
+
+
+def _cuts_before_spaces(cut: CuttingStep) -> bool:
+    """Whether a word always ends at a space that follows no whitespace, whatever lies around."""
+    if isinstance(cut, Pattern):
+        return cut == Pattern(cut.regex) and patterns.is_named(cut.regex)
+    return isinstance(cut, Runs) and cut.drops_spaces
 
 
 def _kernels_find(added: Sequence[Json]) -> bool:

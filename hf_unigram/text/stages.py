@@ -130,7 +130,7 @@ def _split_pattern(name: str, split_digits: int) -> str:
         _check_regex("split_pattern", name, ", ".join(patterns.NAMED))
         return name
     regex = patterns.NAMED[name.lower()]
-    return regex.replace(patterns.DIGITS_FROM_THE_LEFT, r"\p{N}+") if split_digits > 1 else regex
+    return patterns.with_whole_numbers(regex) if split_digits > 1 else regex
 
 
 def _check_regex(option: str, regex: str, names: str) -> None:

@@ -1,18 +1,24 @@
 """Cutting texts at added tokens, and into words: each run of whitespace with what follows it."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from hf_unigram.base.jit import Array, helper, kernel
+from hf_unigram.base.intrinsics import SCAN, bytes_between, copy_bytes, first_bits, lowest_bit
+from hf_unigram.base.jit import ONE, Array, Index, helper, kernel
 from hf_unigram.base.ragged import PADDING, Ragged, concatenate, offsets_of, ranges, read_only
 from hf_unigram.base.symbols import FIRST_ADDED, read_symbol, utf8_byte
 
 # No UTF-8 holds this byte. In counts it leads each text's first word, where a prefix may go.
 TEXT_START = 0xFF
 IS_SPACE = np.isin(np.arange(256), list(b" \t\r\n")).astype(np.uint8)
+# Cuts are bool (256, 256): whether a word ends between two bytes.
+_BEFORE_WHITESPACE = IS_SPACE[:, None] < IS_SPACE
+# Where the kernel looks for cuts. It never does after a space, or between two letters.
+_NOWHERE, _AT_WHITESPACE, _AT_MARKS = range(3)
 _AT_START, _AFTER_TOKEN = range(2)
 _SPELLING_START, _SPELLING_END, _NUMBER, _LSTRIP, _RSTRIP = range(5)
 
@@ -68,9 +74,17 @@ class WordCutter:
             np.column_stack([spelled.starts, spelled.ends, settings]),
             np.searchsorted(spelled.data[spelled.starts], np.arange(257)),
         )
-        self.prefix, self.at_spaces = np.array(prefix, np.uint8), at_spaces
+        self.prefix = np.array(prefix, np.uint8)
+        self.cuts, self.looks = _BEFORE_WHITESPACE & at_spaces, _AT_WHITESPACE * at_spaces
         # A token turns into four bytes, and perhaps a prefix follows.
         self._growth = -(-5 // int(spelled.lengths.min(initial=5)))
+
+    def with_cuts(self, cuts: Array) -> "WordCutter":
+        """One that may cut at these pairs of bytes too, where that is quick."""
+        finer = copy.copy(self)
+        finer.cuts = self.cuts | cuts
+        finer.looks = _AT_MARKS if cuts[:, 33:].any() else _AT_WHITESPACE
+        return finer
 
     def capacity(self, size: int, texts: int) -> int:
         """How many bytes the words of some texts can take."""
@@ -78,14 +92,14 @@ class WordCutter:
 
     def split(self, texts: Ragged, *, inner: bool = False) -> Split:
         """`inner` texts are words from inside longer ones, and get no prefix at their start."""
-        capacity = self.capacity(int(texts.lengths.sum()), len(texts))
+        capacity = self.capacity(texts.size, len(texts))
         data = np.empty(capacity, np.uint8)
         offsets = np.empty(capacity, np.int64)
         rows = np.empty(len(texts) + 1, np.int64)
         prefix = self.prefix.copy()
         prefix[_AT_START] *= not inner
         source = (read_only(texts.data), texts.starts, texts.ends)
-        count = cut_words(source, self.arrays, prefix, self.at_spaces, (data, offsets, rows))
+        count = cut_words(source, self.arrays, prefix, (self.cuts, self.looks), (data, offsets, rows))
         words = Ragged.from_offsets(data[: offsets[count] + PADDING], offsets[: count + 1])
         return Split(words, rows)
 
@@ -147,70 +161,93 @@ def _with_whitespace(text: Array, start: int, end: int, token: Array) -> tuple[i
 
 
 @helper
-def _find_token(text: Array, added: Arrays) -> tuple[int, int, int]:
-    """Where the first added token in `text` starts and ends, and its number, or else -1."""
+def _token_at(text: Array, start: int, added: Arrays) -> tuple[int, int, int]:
+    """Where the added token at `start` begins and ends, and its number, or else -1."""
     spelling, tokens, by_first_byte = added
-    for start in range(len(text) if len(tokens) else 0):
-        for row in range(by_first_byte[text[start]], by_first_byte[text[start] + 1]):
-            at, stop, end = tokens[row, _SPELLING_START], tokens[row, _SPELLING_END], start
-            while at < stop and end < len(text) and spelling[at] == text[end]:
-                at += 1
-                end += 1
-            if at == stop:
-                first, end = _with_whitespace(text, start, end, tokens[row])
-                return first, end, tokens[row, _NUMBER]
-    return len(text), len(text), -1
+    for row in range(by_first_byte[text[start]], by_first_byte[text[start] + 1]):
+        at, stop, end = tokens[row, _SPELLING_START], tokens[row, _SPELLING_END], start
+        while at < stop and end < len(text) and spelling[at] == text[end]:
+            at += 1
+            end += 1
+        if at == stop:
+            first, end = _with_whitespace(text, start, end, tokens[row])
+            return first, end, tokens[row, _NUMBER]
+    return start, start, -1
+
+
+@helper
+def _find_token(source: Array, start: int, end: int, added: Arrays) -> tuple[int, int, int]:
+    """The same for the first added token in `source[start:end]`."""
+    spelling, tokens, _ = added
+    for block in range(start, end if len(tokens) else start, SCAN):
+        low, high = spelling[0], spelling[tokens[-1, _SPELLING_START]]
+        openers = bytes_between(source, block, low, high) & first_bits(end - block)
+        while openers:
+            place = block - start + lowest_bit(openers)
+            first, last, token = _token_at(source[start:end], place, added)
+            if token >= 0:
+                return start + first, start + last, token
+            openers &= openers - ONE
+    return end, end, -1
+
+
+@helper
+def _possible_cuts(source: Array, block: int, looks: int) -> np.uint64:
+    """A mask whose bit i is set if a word may end after byte `block + i`."""
+    if looks == _AT_MARKS:
+        possible = ~(_letters(source, block) & _letters(source, block + 1))
+    else:
+        possible = bytes_between(source, block + 1, 0, 32)
+    return possible & ~bytes_between(source, block, 32, 32)
+
+
+@helper
+def _letters(source: Array, block: int) -> np.uint64:
+    """With all that is not ASCII."""
+    lower, upper = bytes_between(source, block, 97, 122), bytes_between(source, block, 65, 90)
+    return lower | upper | bytes_between(source, block, 128, 255)
 
 
 @helper
 def _copy_words(
-    text: Array, prefix: int, at_spaces: bool, data: Array, offsets: Array
-) -> tuple[int, int]:
-    """Append the words of `text`, from `offsets[0]` on. Returns the new size and their number."""
-    size = offsets[0]
-    if prefix:
-        data[size] = prefix
-        size += 1
-    copy = data[size:]
-    count = np.uint64(1)
-    if not at_spaces:
-        for position in range(len(text)):
-            copy[position] = text[position]
-        return size + len(text), 1
-    after_space = IS_SPACE[32]
-    for position in range(len(text)):
-        # No branch: word ends are unpredictable, so every position is written and few are kept.
-        byte = text[position]
-        copy[position] = byte
-        offsets[count] = size + position
-        space = IS_SPACE[byte]
-        count += np.uint64(space > after_space)
-        after_space = space
-    return size + len(text), int(np.int64(count))
+    text: tuple[Array, int, int], prefix: int, rule: tuple[Array, int], data: Array, offsets: Array
+) -> int:
+    """Append the words of a text, from `offsets[0]` on. Returns their number."""
+    (source, start, end), (cuts, looks) = text, rule
+    data[offsets[0]] = prefix
+    shift, count = offsets[0] + (prefix != 0) - start, ONE
+    copy_bytes(source, start, data, start + shift, end - start)
+    for block in range(start, start if looks == _NOWHERE else end - 1, SCAN):
+        possible = _possible_cuts(source, block, looks) & first_bits(end - 1 - block)
+        while possible:
+            after = block + lowest_bit(possible) + 1
+            offsets[count] = after + shift  # written always, and kept only if it is a cut
+            count += Index(cuts[source[Index(after - 1)], source[Index(after)]])
+            possible &= possible - ONE
+    offsets[count] = end + shift
+    return int(np.int64(count))
 
 
 @kernel
-def cut_words(texts: Arrays, added: Arrays, prefixes: Array, at_spaces: bool, out: Arrays) -> int:
-    """`prefixes`, uint8 (2, 2), is a `Prefix`."""
+def cut_words(
+    texts: Arrays, added: Arrays, prefixes: Array, rule: tuple[Array, int], out: Arrays
+) -> int:
+    """`prefixes`, uint8 (2, 2), is a `Prefix`. `rule` is a cutter's `cuts` and `looks`."""
     source, starts, ends = texts
     data, offsets, rows = out
-    size = count = offsets[0] = 0
+    count = offsets[0] = 0
     for row in range(len(starts)):
-        rows[row] = count
-        text, place = source[starts[row] : ends[row]], _AT_START
-        while len(text):
-            start, end, token = _find_token(text, added)
-            if start > 0:
-                prefix = prefixes[place, np.intp(text[0] == 32)]
-                size, more = _copy_words(text[:start], prefix, at_spaces, data, offsets[count:])
-                count += more
-                offsets[count] = size
+        rows[row], position, place = count, starts[row], _AT_START
+        while position < ends[row]:
+            start, end, token = _find_token(source, position, ends[row], added)
+            if start > position:
+                prefix = prefixes[place, np.intp(source[position] == 32)]
+                count += _copy_words((source, position, start), prefix, rule, data, offsets[count:])
             if token >= 0:
                 for index in range(4):
-                    data[size + index] = utf8_byte(FIRST_ADDED + token, 4, index)
-                size += 4
+                    data[offsets[count] + index] = utf8_byte(FIRST_ADDED + token, 4, index)
                 count += 1
-                offsets[count] = size
-            text, place = text[end:], _AFTER_TOKEN
+                offsets[count] = offsets[count - 1] + 4
+            position, place = end, _AFTER_TOKEN
     rows[len(starts)] = count
     return count

@@ -1,0 +1,33 @@
+"""Remembering each word's ids, so that a word is segmented once however often it occurs."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from hf_unigram.base.ragged import GrowingRows, Ragged
+from hf_unigram.base.table import WordTable
+from hf_unigram.text.words import Split
+
+_MOST_BYTES = 80 << 20  # in one thread's cache; past it, the cache starts again
+
+
+class WordCache:
+    """Safe on any thread: each call takes a cache that no other is using."""
+
+    def __init__(self, encode_words: Callable[[Ragged], Ragged]) -> None:
+        self._encode_words = encode_words
+        self._idle: list[tuple[WordTable, GrowingRows]] = []
+
+    def encode(self, split: Split) -> Ragged:
+        """Each text's ids, end to end."""
+        try:
+            table, known = self._idle.pop()
+        except IndexError:
+            table, known = WordTable(), GrowingRows(np.int32)
+        places = table.add(split.words)
+        if table.size > len(known):
+            known.extend(self._encode_words(table.words[len(known) :]))
+        ids, offsets = known.rows.pack(places)
+        if table.nbytes + known.rows.data.nbytes < _MOST_BYTES:
+            self._idle.append((table, known))
+        return Ragged.from_offsets(ids, offsets[split.rows])
