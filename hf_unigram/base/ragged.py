@@ -145,6 +145,9 @@ class GrowingRows:
         offsets = self._offsets[: self._count + 1]
         return Ragged.from_offsets(self._data[: offsets[-1]], offsets)
 
+    def clear(self) -> None:
+        self._count = 0
+
     def reserve(self, rows: int, items: int) -> None:
         """Make room for so many more."""
         self._data = with_room(self._data, self._offsets[self._count], items)

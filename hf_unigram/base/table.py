@@ -48,6 +48,11 @@ class WordTable:
     def nbytes(self) -> int:
         return self._entries.nbytes + 8 * self.size + int(self._offsets[self.size])
 
+    def clear(self) -> None:
+        """Forget the words, but keep the memory, which is slow to get from the system."""
+        self.size = 0
+        self._entries.view(np.uint8).fill(0)
+
     def add(self, words: Ragged, counts: Array = ONCE_EACH) -> Array:
         """Add to the words' counts. Returns each word's place in `self.words`."""
         data, places = _padded(words), np.empty(len(words), np.uint32)

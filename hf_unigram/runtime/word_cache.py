@@ -8,7 +8,8 @@ from hf_unigram.base.ragged import GrowingRows, Ragged
 from hf_unigram.base.table import WordTable
 from hf_unigram.text.words import Split
 
-_MOST_BYTES = 80 << 20  # in one thread's cache; past it, the cache starts again
+# Past either limit, a thread's cache starts again. That keeps it to about 80 MB.
+_MOST_WORDS, _MOST_BYTES = 600_000, 16 << 20
 
 
 class WordCache:
@@ -24,10 +25,13 @@ class WordCache:
             table, known = self._idle.pop()
         except IndexError:
             table, known = WordTable(), GrowingRows(np.int32)
+        if table.size > _MOST_WORDS or table.words.size > _MOST_BYTES:
+            table.clear()
+            known.clear()
         places = table.add(split.words)
         if table.size > len(known):
             known.extend(self._encode_words(table.words[len(known) :]))
         ids, offsets = known.rows.pack(places)
-        if table.nbytes + known.rows.data.nbytes < _MOST_BYTES:
+        if split.words.size <= _MOST_BYTES:  # or else it has grown too large to keep
             self._idle.append((table, known))
         return Ragged.from_offsets(ids, offsets[split.rows])
