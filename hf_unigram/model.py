@@ -22,6 +22,7 @@ from hf_unigram.text.presets import LOOKS_LIKE_BYTE, blank_tokenizer
 from hf_unigram.text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
+    from hf_unigram.base.jit import Array
     from hf_unigram.hf.transformers.adapter import UnigramTokenizerFast
     from hf_unigram.runtime.distribution import Distribution, Edge
     from hf_unigram.runtime.encoding import Located, Request
@@ -167,6 +168,29 @@ class UnigramModel(Bundle):
         from hf_unigram.runtime.encoding import encode_batch
 
         return encode_batch(self.encoder, texts, self._request(add_special_tokens, threads))
+
+    def encode_flat(
+        self, texts: Any, *, add_special_tokens: bool = False, threads: int | None = None
+    ) -> tuple["Array", "Array"]:
+        """Encode many texts to NumPy arrays, which is much faster than making lists.
+
+        Args:
+            texts: Any collection that `encode_batch` takes.
+            add_special_tokens: Put each text's ids inside the tokenizer's template.
+            threads: How many to use; by default, one for each core.
+
+        Returns:
+            All ids end to end, and their offsets: text i has `ids[offsets[i]:offsets[i + 1]]`.
+            A null row has no ids.
+
+        Raises:
+            UnigramError: If a row is not valid text.
+        """
+        from hf_unigram.runtime.encoding import as_batch, encode
+
+        request = self._request(add_special_tokens, threads)
+        ids = encode(self.encoder, as_batch(texts), request).with_empty_nulls()
+        return ids.data, ids.offsets
 
     def decode_batch(self, rows: Any, *, skip_special_tokens: bool = False) -> Any:
         """Decode many rows.

@@ -10,14 +10,13 @@ import numpy as np
 from hf_unigram.base import arrow
 from hf_unigram.base.errors import UnigramError
 from hf_unigram.base.options import ReadOptions
+from hf_unigram.base.ragged import Ragged
 from hf_unigram.corpus.readers import sources
 from hf_unigram.corpus.readers.files import File
 from hf_unigram.corpus.readers.finding import find_files
 from hf_unigram.formats.token_arrays import read_indexed, read_npy
-from hf_unigram.formats.token_lines import LineReader
+from hf_unigram.formats.token_lines import LineReader, parse_plain_ids
 from hf_unigram.model import UnigramModel
-
-Texts = list[str | None]
 
 
 def decode_lines(
@@ -33,16 +32,22 @@ def decode_lines(
     indexes = {Path(file.location).with_suffix(".idx") for file in found if file.suffix == ".bin"}
     for file in (file for file in found if Path(file.location) not in indexes):
         if file.suffix in (".bin", ".npy") or file.format(ReadOptions()) in ("parquet", "arrow"):
-            batches: Iterator[Texts] = (
-                model.decode_batch(rows, skip_special_tokens=skip_special_tokens).to_pylist()
-                for rows in _stored_ids(file, model)
-            )
+            decoded = map(model.decoder(skip_special_tokens).decode_arrow, _stored_ids(file, model))
+            batches: Iterator[arrow.Batch] = map(arrow.from_arrow, decoded)
         else:
-            batches = _decode_written(file, model, skip_special_tokens, spaced_pieces)
-        for texts in batches:
-            if as_json:
-                texts = [json.dumps({"text": text}, ensure_ascii=False) for text in texts]
-            yield "".join(f"{text or ''}\n" for text in texts).encode()
+            batches = map(
+                arrow.Batch, _decode_written(file, model, skip_special_tokens, spaced_pieces)
+            )
+        yield from map(_json_lines if as_json else _plain_lines, batches)
+
+
+def _plain_lines(batch: arrow.Batch) -> bytes:
+    return batch.texts.framed((), b"\n").data.tobytes()
+
+
+def _json_lines(batch: arrow.Batch) -> bytes:
+    texts = arrow.with_nulls(list(map(bytes.decode, batch.texts.to_bytes())), batch.nulls)
+    return "".join(json.dumps({"text": text}, ensure_ascii=False) + "\n" for text in texts).encode()
 
 
 def _stored_ids(file: File, model: UnigramModel) -> Iterator[Any]:
@@ -64,15 +69,20 @@ def _stored_ids(file: File, model: UnigramModel) -> Iterator[Any]:
 
 def _decode_written(
     file: File, model: UnigramModel, skip_special_tokens: bool, spaced_pieces: bool
-) -> Iterator[Texts]:
+) -> Iterator[Ragged]:
     reader, number = LineReader(model.vocabulary, spaced_pieces), 0
-    decode = model.decoder(skip_special_tokens).decode
+    decoder = model.decoder(skip_special_tokens)
     for batch in sources.read(file, ReadOptions(format="text", sample_by="line")):
-        texts: Texts = []
+        ids = None if spaced_pieces else parse_plain_ids(batch.texts)
+        if ids is not None and (joined := decoder.join(ids)) is not None:
+            number += len(joined)
+            yield joined
+            continue
+        texts = []
         for line in batch.texts.to_bytes():
             number += 1
             try:
-                texts.append(decode(reader.parse(line)))
+                texts.append(decoder.decode(reader.parse(line)))
             except UnigramError as error:
                 raise UnigramError(f"{file}: line {number}: {error}") from None
             except (ValueError, RecursionError):
@@ -80,4 +90,4 @@ def _decode_written(
                     f"{file}: line {number} is neither ids nor a JSON list; "
                     "for pieces with spaces between them, pass --spaced-pieces"
                 ) from None
-        yield texts
+        yield Ragged.from_strings(texts)

@@ -51,10 +51,8 @@ class Job:
     def _encode(self, block: list[Rows]) -> tuple[Ragged, TokenBlock]:
         texts = concatenate([rows.batch.texts for rows in block])
         nulls = np.concatenate([rows.nulls for rows in block])
-        ids = encode(self.model.encoder, Batch(texts), self.request, block[0].row).ids
-        if nulls.any():  # a missing text gets no template
-            ids = Ragged(ids.data, ids.starts, np.where(nulls, ids.starts, ids.ends)).packed()
-        tokens = TokenBlock(ids, nulls)
+        encoded = encode(self.model.encoder, Batch(texts, nulls), self.request, block[0].row)
+        tokens = TokenBlock(encoded.with_empty_nulls(), nulls)
         for rows in block if self.refuses_spelled_tokens else ():
             start = rows.row - block[0].row
             self._check_spelling(rows, tokens[start : start + len(rows)])

@@ -21,11 +21,13 @@ from hf_unigram.base.errors import (
 )
 from hf_unigram.base.jit import Array
 from hf_unigram.base.ragged import Ragged, offsets_of
+from hf_unigram.base.utf8 import are_utf8
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 _MOST_ROWS = 1 << 16  # in one slice
+_WORTH_A_KERNEL = 1 << 16  # bytes to check
 
 
 @dataclass(slots=True)
@@ -85,9 +87,11 @@ def from_arrow(array: "pa.Array | pa.ChunkedArray", first_row: int = 0) -> Batch
     if isinstance(array, pa.ChunkedArray):
         chunks = array.chunks or [pa.nulls(0, array.type)]
         array = chunks[0] if len(chunks) == 1 else pa.concat_arrays(chunks)
-    _validate(array, first_row)
+    _validate(array, first_row, full=False)
     data = np.frombuffer(array.buffers()[2] or b"", np.uint8)
     texts = Ragged.from_offsets(data, _offsets(array).astype(np.int64))
+    if len(data) < _WORTH_A_KERNEL or not are_utf8(texts):
+        _validate(array, first_row, full=True)
     nulls = null_mask(array)
     if nulls is not None:
         texts = Ragged(data, texts.starts, np.where(nulls, texts.starts, texts.ends))
@@ -173,12 +177,12 @@ def _validity(nulls: Array | None) -> "pa.Buffer | None":
     return None if nulls is None else pa.py_buffer(np.packbits(~nulls, bitorder="little"))
 
 
-def _validate(array: "pa.Array", first_row: int) -> None:
+def _validate(array: "pa.Array", first_row: int, *, full: bool) -> None:
     """Kernels trust their UTF-8, and Arrow's file readers do not check it."""
     import pyarrow as pa
 
     try:
-        array.validate(full=True)
+        array.validate(full=full)
     except pa.ArrowInvalid as error:
         raise UnigramError(
             f"the text column is damaged, counting from row {first_row}: {error}; write it again"

@@ -1,18 +1,19 @@
 """Work on many bytes at once, for which Numba has no words. LLVM compiles it for any processor."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
 from hf_unigram.base.jit import Array, Index, helper
 
 WIDE = 32  # bytes in one move
 SCAN = 64  # bytes in one mask
 _BYTE, _INT, _LONG = ir.IntType(8), ir.IntType(32), ir.IntType(64)
+intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
 
 
 @helper
@@ -46,8 +47,9 @@ def first_bits(count: int) -> np.uint64:
     return ~Index(0) >> Index(max(SCAN - count, 0))
 
 
-def _pointer(context: Any, builder: Any, kind: Any, array: Any, index: Any, size: int) -> Any:
-    """To `size` bytes from `array[index]` on, which are checked if Numba checks bounds."""
+def _pointer(context: Any, builder: Any, kind: Any, place: Any, size: int) -> Any:
+    """To `size` bytes from `place` on, an array and an index. Numba may check the bounds."""
+    array, index = place
     parts = context.make_array(kind)(context, builder, array)
     if context.enable_boundscheck and size:
         for item in (index, builder.add(index, index.type(size - 1))):
@@ -61,7 +63,7 @@ def read_eight(_: Any, data: Any, position: Any) -> Any:
     """Eight bytes of a uint8 array as one uint64, the first byte lowest."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        eight = builder.load(_pointer(context, builder, data, *values, 8), align=1)
+        eight = builder.load(_pointer(context, builder, data, values, 8), align=1)
         return builder.bitcast(eight, _LONG)
 
     return types.uint64(data, types.intp), generate
@@ -82,7 +84,7 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start to bring `array[index]` into the cache. The index need not be valid."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        item = _pointer(context, builder, array, *values, 0)
+        item = _pointer(context, builder, array, values, 0)
         shape = ir.FunctionType(ir.VoidType(), [item.type, _INT, _INT, _INT])
         call = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
         builder.call(call, [item, _INT(0), _INT(3), _INT(1)])  # to read, to keep, and as data
@@ -93,8 +95,8 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
 @intrinsic
 def _copy_wide(_: Any, source: Any, start: Any, target: Any, place: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        moved = builder.load(_pointer(context, builder, source, *values[:2], WIDE), align=1)
-        builder.store(moved, _pointer(context, builder, target, *values[2:], WIDE), align=1)
+        moved = builder.load(_pointer(context, builder, source, values[:2], WIDE), align=1)
+        builder.store(moved, _pointer(context, builder, target, values[2:], WIDE), align=1)
 
     return types.void(source, types.intp, target, types.intp), generate
 
@@ -102,7 +104,7 @@ def _copy_wide(_: Any, source: Any, start: Any, target: Any, place: Any) -> Any:
 @intrinsic
 def _mask_between(_: Any, data: Any, position: Any, low: Any, high: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        vector = builder.load(_pointer(context, builder, data, *values[:2], SCAN), align=1)
+        vector = builder.load(_pointer(context, builder, data, values[:2], SCAN), align=1)
 
         def repeated(byte: Any) -> Any:
             first = builder.insert_element(vector.type(None), byte, _INT(0))

@@ -1,6 +1,8 @@
 """Rows of unequal length over one flat array: texts, words, symbols or ids."""
 
+import gc
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, pairwise
 from typing import Any
@@ -11,6 +13,7 @@ from hf_unigram.base.intrinsics import WIDE, copy_bytes
 from hf_unigram.base.jit import ONE, Array, Index, kernel
 
 PADDING = WIDE  # spare items after the last row, so that kernels can read many bytes at a time
+_LIST_BLOCK = 1 << 14  # items, few enough to stay in the processor's cache
 _EVERY_ROW = np.empty(0, np.uint32)
 
 
@@ -117,10 +120,17 @@ class Ragged:
         bounds = zip(self.starts.tolist(), self.ends.tolist(), strict=True)
         return [bytes(view[start:end]) for start, end in bounds]
 
-    def to_lists(self) -> list[list[int]]:
-        """For rows that lie close together, since all between them is converted too."""
+    def to_lists(self, objects: Array | None = None) -> list[list[Any]]:
+        """With `objects[item]` for each item, if given. The rows should lie close together."""
+        if self.size > 2 * _LIST_BLOCK and len(runs := list(self.blocks(_LIST_BLOCK))) > 1:
+            with _no_collection():
+                return [row for run in runs for row in self[run]._to_lists(objects)]
+        return self._to_lists(objects)
+
+    def _to_lists(self, objects: Array | None) -> list[list[Any]]:
         first = int(self.starts.min(initial=len(self.data)))
-        items = self.data[first : self.ends.max(initial=0)].tolist()
+        numbers = self.data[first : self.reach]
+        items = (numbers if objects is None else objects.take(numbers)).tolist()
         bounds = zip((self.starts - first).tolist(), (self.ends - first).tolist(), strict=True)
         return [items[start:end] for start, end in bounds]
 
@@ -162,6 +172,18 @@ class GrowingRows:
         self._count += len(more)
 
 
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """Lists of ids hold no cycles, yet Python's collector would walk them again and again."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
 def with_room(array: Array, used: int, more: int) -> Array:
     """`array`, or a larger one that starts alike. Pages that stay untouched cost no memory."""
     if used + more <= len(array):
@@ -186,6 +208,8 @@ def ranges(starts: Array, lengths: Array) -> Array:
 
 def concatenate(parts: Sequence[Ragged]) -> Ragged:
     """All rows of at least one part. Whole buffers are copied, so pack sparse parts first."""
+    if len(parts) == 1:
+        return parts[0]
     shifts = offsets_of(np.array([len(part.data) for part in parts]))
     shifted = list(zip(parts, shifts, strict=False))
     return Ragged(

@@ -8,7 +8,7 @@ from hf_unigram.base.intrinsics import copy_bytes, prefetch, read_eight
 from hf_unigram.base.jit import ONE, Array, Index, helper, kernel
 from hf_unigram.base.ragged import PADDING, Ragged, read_only, with_room
 
-# A short word is its own `head` and `tail`, so that finding it touches nothing but its entry. A long
+# A short word is its own `head` and `tail`, so that finding it touches only its entry. A long
 # word has its hash for a head and, in an entry, its offset in the store for a tail.
 _SHORT = 16  # bytes
 _WORD = [("head", np.uint64), ("tail", np.uint64), ("span", np.uint32)]  # the length plus one
@@ -26,7 +26,7 @@ Table = tuple[Array, Array, Array]  # the entries, each word's offset in the sto
 
 
 class WordTable:
-    def __init__(self, capacity: int = 1 << 13) -> None:
+    def __init__(self, capacity: int = 1 << 10) -> None:
         self.size = 0
         self._entries = _empty_entries(1 << int((capacity + _BATCH) / _FULLEST).bit_length())
         self._offsets = np.zeros(1, np.int64)
@@ -46,7 +46,9 @@ class WordTable:
 
     @property
     def nbytes(self) -> int:
-        return self._entries.nbytes + 8 * self.size + int(self._offsets[self.size])
+        """What the words have cost, which leaves out the room that a new table starts with."""
+        entries = min(self._entries.nbytes, 3 * _ENTRY.itemsize * self.size)
+        return entries + 8 * self.size + int(self._offsets[self.size])
 
     def clear(self) -> None:
         """Forget the words, but keep the memory, which is slow to get from the system."""
@@ -63,7 +65,7 @@ class WordTable:
         while done < len(words):
             most = int(_FULLEST * len(self._entries)) - _BATCH
             if self.size > most:
-                entries, self._entries = self._entries, _empty_entries(2 * len(self._entries))
+                entries, self._entries = self._entries, _empty_entries(self._next_size())
                 _move_entries(entries, self._entries)
                 continue
             taken, self.size = _insert(
@@ -76,6 +78,10 @@ class WordTable:
             )
             done += taken
         return places
+
+    def _next_size(self) -> int:
+        """A small table grows faster, since what it wastes does not matter."""
+        return len(self._entries) * (4 if len(self._entries) < 1 << 17 else 2)
 
 
 def hash_words(words: Ragged, seed: int) -> Array:
@@ -187,7 +193,7 @@ def _find_or_add(data: Array, start: int, key: Any, table: Table, size: int) -> 
         if _may_be(entry, key) and (
             entry["tail"] == key["tail"]
             if length <= _SHORT
-            else _is_stored(data, start, start + length, store, np.int64(entry["tail"]))
+            else _is_stored(data, start, start + length, store, int(np.int64(entry["tail"])))
         ):
             return entry
         slot = (slot + ONE) & Index(len(entries) - 1)

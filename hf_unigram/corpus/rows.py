@@ -16,8 +16,7 @@ from hf_unigram.base.table import hash_words
 from hf_unigram.corpus.readers import sources
 from hf_unigram.corpus.readers.files import File
 
-# Each block's distinct words are segmented once, so a large block repays its memory.
-_BLOCK, _PART = 3 << 20, 1 << 20
+_BLOCK, _PART = 1 << 19, 1 << 20  # bytes: the least for a block, and the usual for its parts
 _HASH_SEED = 7
 
 logger = logging.getLogger(__name__)
@@ -49,7 +48,7 @@ class Rows:
 
     @property
     def size(self) -> int:
-        return int(self.batch.texts.lengths.sum()) + len(self)
+        return self.batch.texts.size + len(self)
 
     def compact(self) -> "Rows":
         """Without the rest of a large buffer that the texts lie in."""

@@ -29,7 +29,8 @@ class Auditor:
         size = len(self._uses)
         self._uses += np.bincount(tokens.data, minlength=size)
         rows = np.repeat(np.arange(len(tokens)), tokens.lengths)
-        pairs = np.unique(rows * size + tokens.data)
+        pairs = np.sort(rows * size + tokens.data)  # np.unique would hash, which is slower
+        pairs = pairs[np.diff(pairs, prepend=-1) != 0]
         self._documents += np.bincount(pairs % size, minlength=size)
 
     def note_losses(self, texts: list[str], tokens: Ragged, decoded: list[str]) -> None:

@@ -26,11 +26,12 @@ class NgramModels:
 
     def bigram_bits(self, ids: Array) -> float:
         """Under interpolated Kneser-Ney. The first token has no context."""
-        asked = self._number_pairs(ids)
+        asked = np.sort(self._number_pairs(ids))  # a search is far quicker in order
         places = np.searchsorted(self._pairs, asked)
         seen = np.where(self._pairs[places] == asked, self._counts[places] - DISCOUNT, 0)
-        totals, lower = self._totals[ids[:-1]], self._continuation[ids[1:]]
-        mixed = (seen + DISCOUNT * self._followers[ids[:-1]] * lower) / totals.clip(1)
+        firsts, seconds = np.divmod(asked, self._size)
+        totals, lower = self._totals[firsts], self._continuation[seconds]
+        mixed = (seen + DISCOUNT * self._followers[firsts] * lower) / totals.clip(1)
         chances = np.append(self._continuation[ids[:1]], np.where(totals > 0, mixed, lower))
         return float(-np.log2(chances).sum())
 

@@ -154,7 +154,7 @@ def _count(
                 )
             for name, runner in runners.items():
                 tokens = runner.encode(texts)
-                decoded = runner.decode(tokens.to_lists())
+                decoded = runner.decode(tokens)
                 failures = sum(map(str.__ne__, texts, decoded))
                 lost = len(runner.covered(texts, tokens, runner.unknown_ids).encode())
                 nats = runner.likelihood.nats(texts) if runner.likelihood else 0.0

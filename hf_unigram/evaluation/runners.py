@@ -3,14 +3,12 @@
 import os
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from hf_unigram.base.errors import UnigramError
-from hf_unigram.base.jit import Array
-from hf_unigram.base.ragged import Ragged, offsets_of
+from hf_unigram.base.ragged import Ragged
 from hf_unigram.base.threads import available_cores
 from hf_unigram.evaluation.likelihood import Likelihood
 from hf_unigram.formats import folder, loading
@@ -83,12 +81,12 @@ class Runner:
         if self.model is not None:
             return self.model.encoder.encode(as_batch(texts).texts, available_cores())
         encodings = self.backend.encode_batch_fast(texts, add_special_tokens=False)
-        return _joined([encoding.ids for encoding in encodings])
+        return Ragged.from_lists([encoding.ids for encoding in encodings])
 
-    def decode(self, rows: list[list[int]]) -> list[str]:
-        if self.model is not None and self.model.vocabulary.pipeline.joining:
-            return list(map(self.model.decoder(False).decode, rows))
-        return list(self.backend.decode_batch(rows, skip_special_tokens=False))
+    def decode(self, ids: Ragged) -> list[str]:
+        if self.model is not None and (texts := self.model.decoder(False).join(ids)):
+            return list(map(bytes.decode, texts.to_bytes()))
+        return list(self.backend.decode_batch(ids.to_lists(), skip_special_tokens=False))
 
     def spans(self, texts: list[str]) -> list[Spans]:
         """For each text, its ids and the characters that each of them covers."""
@@ -134,10 +132,10 @@ class SentencePieceRunner(Runner):
         return [piece for (n, piece), ids in zip(pieces.items(), rows, strict=True) if ids != [n]]
 
     def encode(self, texts: list[str]) -> Ragged:
-        return _joined(self.backend.encode(texts))
+        return Ragged.from_lists(self.backend.encode(texts))
 
-    def decode(self, rows: list[list[int]]) -> list[str]:
-        return [self.backend.decode(row) for row in rows]
+    def decode(self, ids: Ragged) -> list[str]:
+        return [self.backend.decode(row) for row in ids.to_lists()]
 
     def spans(self, texts: list[str]) -> list[Spans]:
         results = self.backend.encode(texts, return_type="offset_mapping")
@@ -165,10 +163,3 @@ def open_runner(source: Any) -> Runner:
 def _json_runner(backend: Any, source: Any) -> Runner:
     is_unigram = type(backend.model).__name__ == "Unigram"
     return open_runner(loading.load(source)) if is_unigram else Runner(backend, None)
-
-
-def _joined(rows: list[list[int]]) -> Ragged:
-    offsets: Array = offsets_of(np.array(list(map(len, rows)), np.int64))
-    return Ragged.from_offsets(
-        np.fromiter(chain.from_iterable(rows), np.int32, offsets[-1]), offsets
-    )

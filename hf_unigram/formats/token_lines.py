@@ -14,12 +14,14 @@ import numpy as np
 
 from hf_unigram.base.atomic import StrPath, staged_file
 from hf_unigram.base.extensions import check_extension
-from hf_unigram.base.ragged import Ragged
+from hf_unigram.base.jit import Array, kernel
+from hf_unigram.base.ragged import Ragged, read_only
 from hf_unigram.formats.piece_lists import spaceless, spaceless_names, unescaped
 from hf_unigram.text.vocabulary import Vocabulary
 
 Style = Literal["ids", "json ids", "json pieces", "spaced pieces"]
 JSON_LINES = (".jsonl", ".ndjson")
+_MOST_DIGITS = 9  # which fit an int32
 
 
 def _write_zstd(file: IO[bytes]) -> Any:
@@ -103,3 +105,29 @@ class LineReader:
     @cached_property
     def _pieces(self) -> dict[str, str]:
         return dict(zip(spaceless_names(self._vocabulary), self._vocabulary.pieces, strict=True))
+
+
+def parse_plain_ids(lines: Ragged) -> Ragged | None:
+    """Many lines at once. None unless they hold only ids and spaces, as `encode` writes them."""
+    ids, offsets = np.empty(lines.size + 1, np.int32), np.zeros(len(lines) + 1, np.int64)
+    if not _parse_ids(read_only(lines.data), lines.starts, lines.ends, ids, offsets):
+        return None
+    return Ragged.from_offsets(ids[: offsets[-1]], offsets)
+
+
+@kernel
+def _parse_ids(data: Array, starts: Array, ends: Array, ids: Array, offsets: Array) -> bool:
+    count = 0
+    for line in range(len(starts)):
+        number = digits = 0
+        for byte in data[starts[line] : ends[line]]:
+            if 48 <= byte <= 57 and digits < _MOST_DIGITS:
+                number, digits = 10 * number + byte - 48, digits + 1
+            elif byte == 32:
+                ids[count] = number
+                count, number, digits = count + (digits > 0), 0, 0
+            else:
+                return False
+        ids[count] = number
+        count = offsets[line + 1] = count + (digits > 0)
+    return True

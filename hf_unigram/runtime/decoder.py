@@ -86,37 +86,35 @@ class Decoder:
     def decode_arrow(self, rows: "pa.Array | pa.ChunkedArray") -> "pa.Array":
         import pyarrow as pa
 
-        from hf_unigram.base.arrow import is_list_type, is_text_type
+        from hf_unigram.base import arrow
 
         rows = rows.combine_chunks() if isinstance(rows, pa.ChunkedArray) else rows
         rows = rows.storage if isinstance(rows, pa.ExtensionArray) else rows
         # Arrow gives the type null to the items of lists that are all empty.
-        items = rows.type.value_type if is_list_type(rows.type) else pa.bool_()
+        items = rows.type.value_type if arrow.is_list_type(rows.type) else pa.bool_()
         are_ids = pa.types.is_integer(items)
-        if not are_ids and not is_text_type(items):
+        if not are_ids and not arrow.is_text_type(items):
             raise UnigramError(f"decode_batch takes lists of integers or pieces, not {rows.type}")
-        if self._prefix_space is not None and are_ids and not rows.values.null_count:
-            with contextlib.suppress(pa.ArrowInvalid):
-                return self._join(rows)
+        if are_ids and not rows.values.null_count:
+            texts = self.join(arrow.from_lists(rows))
+            if texts is not None:
+                return arrow.to_strings(texts.data, texts.offsets, arrow.null_mask(rows))
         return pa.array(self.decode_lists(rows.to_pylist()), pa.large_string())
 
-    def _join(self, rows: "pa.Array") -> "pa.Array":
-        from hf_unigram.base import arrow
+    def join(self, ids: "Ragged") -> "Ragged | None":
+        """Many rows' texts at once. None if some row needs `decode`, be it only for its error."""
         from hf_unigram.base.ragged import Ragged
+        from hf_unigram.base.utf8 import are_utf8
 
-        ids, bounds = arrow.from_lists(rows).pack()
-        for extreme in (ids.min(initial=0), ids.max(initial=0)):
-            if extreme not in self._bytes:
-                raise self._unknown_id(int(extreme))
-        data, offsets = self._table[ids].pack()
-        offsets = offsets[bounds]
+        extremes = (ids.data.min(initial=0), ids.data.max(initial=0))
+        if self._prefix_space is None or not all(number in self._bytes for number in extremes):
+            return None
+        data, offsets = self._table.pack(ids.data)
+        texts = Ragged.from_offsets(data, offsets[ids.offsets])
         if self._prefix_space and len(data):
-            starts, ends = offsets[:-1], offsets[1:]
-            prefixed = (starts < ends) & (data.take(starts, mode="clip") == ord(" "))
-            data, offsets = Ragged(data, starts + prefixed, ends).pack()
-        texts = arrow.to_strings(data, offsets, arrow.null_mask(rows))
-        texts.validate(full=True)
-        return texts
+            prefixed = (texts.lengths > 0) & (data.take(texts.starts, mode="clip") == ord(" "))
+            texts = Ragged(data, texts.starts + prefixed, texts.ends).packed()
+        return texts if are_utf8(texts) else None
 
     @cached_property
     def _table(self) -> "Ragged":

@@ -47,6 +47,13 @@ class Encoded:
     origins: Array | None = None  # each row's text, if texts overflowed into several rows
     tokens: Array | None = None  # a TOKEN for each id, if offsets were asked for
 
+    def with_empty_nulls(self) -> Ragged:
+        """The ids, without the template of each missing text."""
+        ids = self.ids
+        if self.nulls is None or not self.nulls.any():
+            return ids
+        return Ragged(ids.data, ids.starts, np.where(self.nulls, ids.starts, ids.ends)).packed()
+
     def to_arrow(self) -> Any:
         return arrow.to_lists(self.ids.data, self.ids.offsets, self.nulls)
 
@@ -133,7 +140,7 @@ def as_batch(texts: Any, first_row: int = 0) -> Batch:
 
 
 def as_lists(encoder: Encoder, ids: Ragged) -> list[list[int]]:
-    return Ragged.from_offsets(encoder.python_ids[ids.data], ids.offsets).to_lists()
+    return ids.to_lists(encoder.python_ids)
 
 
 def encode_batch(encoder: Encoder, texts: Any, request: Request, first_row: int = 0) -> Any:

@@ -99,7 +99,9 @@ class WordCutter:
         prefix = self.prefix.copy()
         prefix[_AT_START] *= not inner
         source = (read_only(texts.data), texts.starts, texts.ends)
-        count = cut_words(source, self.arrays, prefix, (self.cuts, self.looks), (data, offsets, rows))
+        count = cut_words(
+            source, self.arrays, prefix, (self.cuts, self.looks), (data, offsets, rows)
+        )
         words = Ragged.from_offsets(data[: offsets[count] + PADDING], offsets[: count + 1])
         return Split(words, rows)
 

@@ -13,6 +13,7 @@ from hf_unigram.base.errors import MAX_TEXT_BYTES, UnigramError, check_text_size
 from hf_unigram.base.memory import UNLIMITED, Budget
 from hf_unigram.base.options import ReadOptions
 from hf_unigram.base.ragged import Ragged
+from hf_unigram.base.utf8 import is_utf8, missing_bytes
 
 BLOCK = 1 << 20
 LONG_TEXT = 1 << 20  # counting takes a longer text in parts, to stay within its memory
@@ -42,11 +43,15 @@ def read_chunks(stream: IO[bytes], options: ReadOptions, *, eager: bool = False)
     line, first = 1, True
     while True:
         raw = read(BLOCK)
-        settled = is_plain and not first and decoder.getstate() == _NOTHING_HELD
+        if is_plain and (missing := missing_bytes(raw)):
+            raw += stream.read(missing)
+        if is_plain and raw and not first and decoder.getstate() == _NOTHING_HELD and is_utf8(raw):
+            line += count_lines(raw)
+            yield raw
+            continue
         try:
             text = decoder.decode(raw, final=not raw)
-            unchanged = settled and decoder.getstate() == _NOTHING_HELD
-            chunk = raw if unchanged else (text.removeprefix("\ufeff") if first else text).encode()
+            chunk = (text.removeprefix("\ufeff") if first else text).encode()
         except UnicodeError as error:
             line += raw[: getattr(error, "start", 0)].count(b"\n")
             raise _not_encoded(line, options) from None
