@@ -107,8 +107,16 @@ def test_explain(cli, tmp_path):
 
 def test_demo(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "60")
     status, out, _ = cli("demo")
-    assert status == 0 and "Try next" in out and len(load("demo-tokenizer")) == 8000
+    model = load("demo-tokenizer")
+    assert status == 0 and "Try next" in out and len(model) == 4000
+    blocks = [block.splitlines()[1:] for block in out.strip().split("\n\n")[:3]]
+    for lines in blocks:
+        assert all(len(line) <= 60 and line.endswith("|") for line in lines[:-1]) and lines[1:]
+    words, phrases, sampled = ("".join(lines).replace("·", " ").split("|") for lines in blocks)
+    assert words == model.tokenize("".join(phrases)) == model.tokenize("".join(sampled))
+    assert len(phrases) < len(words)
 
 
 def test_editing_refuses_to_replace_its_source(cli, folder):

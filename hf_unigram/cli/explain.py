@@ -12,7 +12,7 @@ from hf_unigram.cli import parameters
 from hf_unigram.cli.display import console
 
 if TYPE_CHECKING:
-    from rich.text import Text
+    from rich.console import Console
 
     from hf_unigram.runtime.distribution import Edge
 
@@ -33,7 +33,7 @@ def explain(model: str, text: str, nbest: int) -> None:
     """Show a text's best cuts, their probabilities, and its lattice."""
     loaded, screen = hf_unigram.load(model), console()
     best, total = loaded.nbest(text, nbest), loaded.log_prob(text)
-    screen.print("Best cut:", coloured(best[0][0]))
+    print_cut(screen, best[0][0], "Best cut: ")
     screen.print("Ids:     ", *loaded.encode(text))
     ways = loaded.count_segmentations(text)
     count = f"{ways:,}" if ways < 10**15 else f"about 10^{math.log10(ways):.0f}"
@@ -41,18 +41,25 @@ def explain(model: str, text: str, nbest: int) -> None:
     screen.print(f"Segmentations: {count}; log probability {total:.3f}; {entropy}")
     screen.print("\nProbability      Score  Pieces", style="bold")
     for pieces, score in best:
-        screen.print(f"{math.exp(score - total):11.4f} {score:10.3f} ", coloured(pieces))
+        print_cut(screen, pieces, f"{math.exp(score - total):11.4f} {score:10.3f}  ")
     screen.print("\nLattice: the chance that a segmentation has each piece", style="bold")
     for word in _words(loaded.lattice(text)):
         for line in draw(word):
             screen.print(line, no_wrap=True, overflow="ellipsis")
 
 
-def coloured(pieces: list[str]) -> "Text":
+def print_cut(screen: "Console", pieces: list[str], label: str = "") -> None:
+    """The pieces in colours, after a label. A line ends only between two pieces."""
     from rich.text import Text
 
-    shown = (Text(_visible(piece), colour) for piece, colour in zip(pieces, cycle(_COLOURS)))
-    return Text("|", "dim").join(shown)
+    line = Text(label)
+    for place, (piece, colour) in enumerate(zip(pieces, cycle(_COLOURS))):
+        shown = Text.assemble((_visible(piece), colour), ("|" * (place + 1 < len(pieces)), "dim"))
+        if place and line.cell_len + shown.cell_len > screen.width:
+            screen.print(line, soft_wrap=True)
+            line = Text(" " * len(label))
+        line += shown
+    screen.print(line, soft_wrap=True)
 
 
 def draw(edges: list["Edge"]) -> list[str]:
