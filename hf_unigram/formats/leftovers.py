@@ -3,10 +3,15 @@
 from collections.abc import Callable, Collection, Mapping
 from fnmatch import fnmatchcase
 
-from hf_unigram.formats.folder import CHAT_TEMPLATE, ID_MAP, SPECIAL_TOKENS_MAP, TOKENIZER
+from hf_unigram.formats.folder import (
+    CHAT_TEMPLATE,
+    ID_MAP,
+    NAMED_TEMPLATES,
+    SPECIAL_TOKENS_MAP,
+    TOKENIZER,
+)
 from hf_unigram.runtime.bundle import Bundle
 
-NAMED_TEMPLATES = "additional_chat_templates/*.jinja"
 _SETTINGS = (
     *(SPECIAL_TOKENS_MAP, "added_tokens.json", "tekken.json"),
     *(CHAT_TEMPLATE, "chat_template.json", NAMED_TEMPLATES),

@@ -13,13 +13,14 @@ from hf_unigram.formats.card import model_card
 from hf_unigram.formats.folder import (
     CARD,
     CONFIG,
+    NAMED_TEMPLATES,
     RECORD_KEY,
     config_text,
     is_generated,
     read_json,
     tokenizer_files,
 )
-from hf_unigram.formats.leftovers import NAMED_TEMPLATES, leftovers
+from hf_unigram.formats.leftovers import leftovers
 from hf_unigram.runtime.bundle import Bundle
 
 logger = logging.getLogger(__name__)
