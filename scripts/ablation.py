@@ -70,7 +70,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, metavar="DATA")
     parser.add_argument("--corpus", nargs="+", default=["en", "hu", "ja", "code"])
     parser.add_argument(
-        "--page", type=Path, default=Path(__file__).parent.parent / "docs/algorithm.md"
+        "--page", type=Path, default=Path(__file__).parent.parent / "docs/benchmarks.md"
     )
     given = parser.parse_args()
     corpora = [Corpus.read(given.data / f"{name}.train.txt", SIZES[name]) for name in given.corpus]

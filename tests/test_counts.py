@@ -73,7 +73,7 @@ def test_mixing(english, foreign):
         train(sources=sources, weights={"en": 1})
 
 
-@pytest.mark.parametrize("budget", [20_000, 1 << 30])
+@pytest.mark.parametrize("budget", [80_000, 1 << 30])
 def test_a_tally_is_exact_however_much_it_spills(budget):
     draw = random.Random(0)
     words = [b"%d" % draw.randrange(30_000) * draw.choice([1, 9]) for _ in range(60_000)]
@@ -81,7 +81,7 @@ def test_a_tally_is_exact_however_much_it_spills(budget):
     for start in range(0, len(words), 5000):
         tally.add(Ragged.from_bytes(words[start : start + 5000]))
     parts = list(tally.parts())
-    assert (len(parts) > 1) == (budget == 20_000)
+    assert (len(parts) > 1) == (budget == 80_000)
     found = [
         pair
         for part in parts
@@ -123,7 +123,7 @@ def test_the_default_budget_respects_a_container(tmp_path, monkeypatch):
 
 def test_a_cluster_gives_the_same_model_though_a_worker_dies(english, corpus, model, monkeypatch):
     distributed = pytest.importorskip("distributed")
-    monkeypatch.setattr(cluster, "SHARD_BYTES", 20_000)
+    monkeypatch.setattr(cluster, "SHARD_BYTES", 80_000)
     settings = {
         "n_workers": 2,
         "threads_per_worker": 1,

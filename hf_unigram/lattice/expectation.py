@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 
+from hf_unigram.base.intrinsics import prefetch
 from hf_unigram.base.jit import ONE, Array, Index, helper, kernel
 from hf_unigram.lattice.graph import MAX_SEGMENT, NO_PIECE, Lattice
 
@@ -22,6 +23,7 @@ _NEGLIGIBLE = 1e-9  # a posterior
 _LEAST_REMAINDER = 1e-15  # one less a posterior is lost in rounding below this
 MAX_EDGE_LOSS = -math.log(_LEAST_REMAINDER)
 _BATCH = 1024  # edges
+_AHEAD = 64  # positions whose pieces are on their way into the cache
 
 
 def weigh(lattice: Lattice, weights: Array) -> Array:
@@ -148,7 +150,12 @@ def _accumulate(
     edges, _, share, reached = scratch
     held_pieces, held_counts, held_posteriors, _ = held
     likelihood, size = 0.0, Index(0)
+    fetched = offsets[0]
     for word in range(len(counts)):
+        if fetched < offsets[word + 1] + _AHEAD:
+            for number in longest[fetched : offsets[word + 1] + 4 * _AHEAD]:
+                prefetch(pieces, min(number, len(pieces)))
+            fetched = offsets[word + 1] + 4 * _AHEAD
         left, word_likelihood = _backward(
             longest[offsets[word] : offsets[word + 1] - 1], pieces, window, scratch
         )

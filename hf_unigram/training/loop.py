@@ -16,7 +16,9 @@ from hf_unigram.training.objectives import Objective
 
 logger = logging.getLogger(__name__)
 
-_NEAR = 1.5  # times the target: from here on, rounds drop half as many
+# Times the target. Above FAR a round counts as two, and below NEAR as a half. Below THERE, the rest
+# is not worth a round of its own.
+_FAR, _NEAR, _THERE = 2.5, 1.5, 1.08
 _FEWEST_STEPS = 4
 _LEAST_COUNT, _LEAST_CHARACTER_COUNT = 1e-3, 0.5
 
@@ -86,8 +88,9 @@ def schedule(size: int, target: int, shrink_rate: float) -> list[int]:
     """The number of prunable pieces after each round."""
     sizes = []
     while size > target:
-        rate = shrink_rate if size > _NEAR * target else 1 - (1 - shrink_rate) / 2
-        size = max(target, int(size * rate))
+        rounds = 2 if size > _FAR * target else 1 if size > _NEAR * target else 0.5
+        size = int(size * shrink_rate**rounds)
+        size = target if size <= _THERE * target else size
         sizes.append(size)
     return sizes
 
