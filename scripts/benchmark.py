@@ -14,7 +14,7 @@ from suites.tables import write_row
 
 SUITES = ["training", "startup", "quality", "encoding", "scale", "formats", "editing", "interfaces"]
 SUITES += ["pipelines", "new_rows", "trimmed_encoder", "adapter"]
-SUITES += ["phrase_peers", "phrases", "phrase_speed", "language_model", "chat"]
+SUITES += ["phrase_peers", "phrases", "phrase_speed", "language_model", "chat", "fastest_bpe"]
 
 
 def main() -> None:

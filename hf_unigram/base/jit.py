@@ -15,11 +15,12 @@ import numba
 import numpy as np
 from numba.core import event
 from numba.core.compiler_lock import global_compiler_lock
-from numba.core.registry import CPUDispatcher, cpu_target
+from numba.core.registry import CPUDispatcher
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from hf_unigram.base.kernel_cache import KernelCache
+from hf_unigram.base.threads import importing
 
 Array = NDArray[Any]
 # Hot loops index with unsigned numbers: a signed one costs a test for wrapping round. Numba makes
@@ -52,25 +53,21 @@ class _Kernel(CPUDispatcher):
             self._cache = KernelCache(function)
 
     def compile(self, signature: Any) -> Any:
-        # Numba registers timers, which all threads share, before it takes this lock itself.
-        with global_compiler_lock:
+        # Numba registers timers, which all threads share, before it takes its lock itself.
+        with importing, global_compiler_lock:
             return super().compile(signature)
+
+    def _compilation_chain_init_hook(self) -> None:
+        """Here Numba would load other packages' extensions, with no lock. Compiling does it too."""
 
 
 def _start_numba() -> None:
-    """Do now what Numba would leave to the first kernel call, where it is not safe on threads.
-
-    That is loading its extensions and registries, and importing what it needs to tell an
-    argument's type. Python runs a module once, and any other thread that imports it waits.
-    """
-    with global_compiler_lock:
-        cpu_target.target_context.refresh()
-        numba.typeof((np.empty(0), ONE, 0, 0.0))
-    if hasattr(os, "register_at_fork"):  # a child would inherit the lock, but not its holder
+    """Telling an argument's type takes no lock, so what that imports must be imported now."""
+    numba.typeof((np.empty(0), ONE, 0, 0.0))
+    # A forked child would inherit a lock, but not its holder. The last named is taken first.
+    for lock in (global_compiler_lock, importing) if hasattr(os, "register_at_fork") else ():
         os.register_at_fork(
-            before=global_compiler_lock.acquire,
-            after_in_parent=global_compiler_lock.release,
-            after_in_child=global_compiler_lock.release,
+            before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
         )
 
 

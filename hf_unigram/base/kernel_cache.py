@@ -43,8 +43,9 @@ class KernelCache(caching.FunctionCache):
     _impl_class = _Checksummed
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba's own would first start its compiler, which imports SciPy and takes half a second."""
         try:
-            compiled = super().load_overload(signature, context)
+            compiled = self._load_overload(signature, context)
         except Exception:  # unpickling a damaged file can raise anything
             with contextlib.suppress(OSError):
                 self.flush()

@@ -15,7 +15,7 @@ _WORD = [("head", np.uint64), ("tail", np.uint64), ("span", np.uint32)]  # the l
 _ENTRY = np.dtype([*_WORD, ("place", np.uint32), ("count", np.int64)])
 _KEY = np.dtype([*_WORD, ("slot", np.uint32)], align=True)
 _BATCH = 256
-_FULLEST = 0.7
+_NEARLY_FULL, _FULLEST = 0.65, 0.7
 BYTES_A_WORD = 2 * _ENTRY.itemsize + 8  # on average, with its offset
 
 _LOW_BYTES = np.array([(1 << 8 * max(0, count)) - 1 for count in range(-8, 9)], np.uint64)
@@ -46,8 +46,9 @@ class WordTable:
 
     @property
     def nbytes(self) -> int:
-        """What the words have cost, which leaves out the room that a new table starts with."""
-        entries = min(self._entries.nbytes, 3 * _ENTRY.itemsize * self.size)
+        """What these words need, and what the table is about to need if it is nearly full."""
+        slots = 1 << int(self.size / _NEARLY_FULL).bit_length()
+        entries = slots * _ENTRY.itemsize
         return entries + 8 * self.size + int(self._offsets[self.size])
 
     def clear(self) -> None:

@@ -19,6 +19,7 @@ PARTITIONS = 64
 NO_REPEATS: Array = np.empty(0, np.int64)
 # A very long text counts as several. It may be all that a corpus has of one language.
 _WORDS_A_TEXT = 1 << 15
+_PLENTY = 1 << 17  # words that a new table has room for, if it is given as many
 _DEEPEST = 4  # a partition that is still too large at this depth is one huge word
 
 
@@ -56,8 +57,12 @@ class LongTexts(NamedTuple):
 class CountTable:
     """A table of words, with their counts and repeats."""
 
-    def __init__(self) -> None:
-        self._table = WordTable()
+    def __init__(self, capacity: int = 0) -> None:
+        self._table = WordTable(capacity)
+        self._repeats = self._uses = NO_REPEATS
+
+    def clear(self) -> None:
+        self._table.clear()
         self._repeats = self._uses = NO_REPEATS
 
     @property
@@ -117,12 +122,12 @@ class Tally:
         try:
             table = self._idle.pop()
         except IndexError:
-            table = CountTable()
+            table = CountTable(min(len(words), _PLENTY))
         table.add(Counted(words, counts, repeats), long_texts)
         if table.nbytes * self._threads > self._budget and self._depth < _DEEPEST:
             self._write(table)
-        else:
-            self._idle.append(table)
+            table.clear()
+        self._idle.append(table)
 
     def parts(self) -> Iterator[Counted]:
         """Every word once, in no set order. Call it when all is added, as often as you like."""

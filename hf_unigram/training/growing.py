@@ -19,6 +19,7 @@ from hf_unigram.training.segmented import segment_texts
 from hf_unigram.training.text import TrainingText
 
 _UNSEEN_SCORE = -20.0  # for every piece, if none of them occurs in the text
+_PHRASE_SEEDS = 3  # for each piece wanted. More are slower, and no better.
 _CHANCE_USES_IN_A_SAMPLE = 2  # being drawn is itself a chance
 
 
@@ -61,7 +62,11 @@ def grow(
         while not (segmented := segment_texts(text, alphabet, rules.pieces, options)):
             text = text.halved()
         candidates, e_step = with_phrases(
-            segmented, *seed(segmented.units), size, rules.pieces, options
+            segmented,
+            *seed(segmented.units),
+            int(_PHRASE_SEEDS * target) + settled + 1,
+            rules.pieces,
+            options,
         )
     else:
         words = text.within(alphabet)

@@ -21,7 +21,7 @@ from suites.bench import Bench
 from suites.tables import Row
 
 _CORPUS, _SIZE, _SEEDS = "en", 8_000, (0, 1)
-_RECIPE = small_llama.Recipe()
+_RECIPE, _SMALL_SET_RECIPE = small_llama.Recipe(), small_llama.Recipe(steps=1_200)
 _TEST_LINES = 2_000
 _SMALL_SET_LINES = 2_000
 _ALPHA = 0.3
@@ -63,11 +63,15 @@ def run(bench: Bench) -> Iterator[Row]:
             yield Row("language-model-sampling", {"Trained on": name}, values)
 
 
+def _recipe(lines: int | None) -> small_llama.Recipe:
+    return _RECIPE if lines is None else _SMALL_SET_RECIPE
+
+
 def _runs(bench: Bench, path: Path, lines: int | None, alpha: float | None) -> list[dict]:
     return [
         bench.remembered(
             path,
-            (_CORPUS, _RECIPE, _TEST_LINES, _MISSPELLED_SHARE, lines, alpha, seed),
+            (_CORPUS, _recipe(lines), _TEST_LINES, _MISSPELLED_SHARE, lines, alpha, seed),
             partial(_train_and_score, bench, path, lines, alpha, seed),
         )
         for seed in _SEEDS
@@ -90,9 +94,9 @@ def _train_and_score(
     encode = best if alpha is None else _sampler(path, alpha, seed)
     batches = _epochs(_some_lines(bench.train_file(_CORPUS), lines), random.Random(seed))
     ids: list[int] = []
-    while len(ids) <= _RECIPE.tokens:
+    while len(ids) <= _recipe(lines).tokens:
         ids += _joined(encode(next(batches)), end)
-    network = small_llama.train(np.array(ids), runner.vocab_size, _RECIPE, seed)
+    network = small_llama.train(np.array(ids), runner.vocab_size, _recipe(lines), seed)
 
     def score(texts: list[str]) -> float:
         stream = np.array([end, *_joined(best(texts), end)])
