@@ -82,7 +82,7 @@ def summarise(models: list["UnigramModel"], output: Path, started: float) -> Non
         notes.append(f"about {corpus['bytes_a_token']:.2f} bytes a token on this text")
     if "sampled_words" in corpus:
         share = corpus["sampled_words"] / corpus["distinct_words"]
-        notes.append(f"fitted on a sample of {share:.0%} of its words")
+        notes.append(f"fitted on a sample of {share:.0%} of it")
     logger.info("Saved %s pieces to %s (%s)", sizes, output, "; ".join(notes))
 
 

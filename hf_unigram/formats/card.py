@@ -21,9 +21,11 @@ def model_card(model: Bundle, repo_id: str | None = None) -> str:
     specials = [_code(token["content"]) for token in vocabulary.added if token["special"]]
     more = f" and {len(specials) - _SHOWN_TOKENS} more" if len(specials) > _SHOWN_TOKENS else ""
     sections = {"Options": "options", "Corpus": "corpus", "Metrics on held-out text": "metrics"}
-    tables = [
-        _table(title, model.record[key]) for title, key in sections.items() if model.record.get(key)
-    ]
+    record = dict(model.record)
+    if record.get("options", {}).get("boundaries") == "phrase":  # which counts whole texts
+        corpus = record.get("corpus", {}).items()
+        record["corpus"] = {name.replace("words", "texts"): value for name, value in corpus}
+    tables = [_table(title, record[key]) for title, key in sections.items() if record.get(key)]
     template = Template(Path(__file__).with_name("card.md").read_text("utf-8"))
     card = template.substitute(
         size=f"{len(model):,}",
@@ -38,11 +40,13 @@ def model_card(model: Bundle, repo_id: str | None = None) -> str:
 def _limits(model: Bundle) -> list[str]:
     vocabulary = model.vocabulary
     if isinstance(vocabulary.pipeline.alphabet, Atoms):
-        unknown = "Atoms that are no piece become the unknown token, and are lost."
+        unknown = "Atoms that are not in the vocabulary become the unknown token, and are lost."
     elif vocabulary.byte_fallback or isinstance(vocabulary.pipeline.alphabet, Bytes):
-        unknown = "Characters that are no piece are spelled in bytes."
+        unknown = "Characters that are not in the vocabulary are spelled in bytes."
     else:
-        unknown = "Characters that are no piece become the unknown token, and are lost."
+        unknown = (
+            "Characters that are not in the vocabulary become the unknown token, and are lost."
+        )
     if not vocabulary.pipeline.keeps_characters:
         decoding = "The pipeline normalises text, so decoding may not give back the original."
     elif vocabulary.pipeline.changes_spaces:
@@ -54,10 +58,13 @@ def _limits(model: Bundle) -> list[str]:
             "Decoding gives back the exact text. With `is_split_into_words=True`, put a space "
             "before each word yourself."
         )
+    pipeline = vocabulary.pipeline
+    has_phrases = pipeline.keeps_texts_whole and not isinstance(pipeline.alphabet, Atoms)
     return [
         "Text unlike the training corpus takes more tokens.",
         unknown,
         decoding,
+        *["A piece may span words, so `word_ids` do not tell them apart."] * has_phrases,
         "Text that spells a special token becomes that token. For text that you do not trust, "
         "pass `split_special_tokens=True`.",
         "Pieces are frequent strings from the corpus, and can reveal names in it.",

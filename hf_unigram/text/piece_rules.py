@@ -68,15 +68,15 @@ class PieceRules:
         text = piece.replace(pipeline.space, " ")
         if len(text) == 1 or isinstance(pipeline.alphabet, Atoms):
             return
-        # The cut at whitespace has its own check, and dashes keep spaces from being trimmed.
+        # The dashes keep its spaces from being trimmed.
         normalized = backend_normalizer(pipeline.normalizers)(f"-{text}-")
-        cuts = [step.json for step in pipeline.cuts if pipeline.has_own_cut]
+        words = backend_of(pre_tokenizers=[step.json for step in pipeline.cuts]).encode(text).tokens
         if any(token["content"] in text for token in pipeline.added):
             advice = "it holds a special or user token; leave that out"
         elif text not in normalized.replace(pipeline.space, " "):
             advice = "the normaliser changes it; give it in its normalised form"
-        elif len(backend_of(pre_tokenizers=cuts).encode(text).ids) > 1:
-            advice = "the pipeline cuts it in two; give its parts, or put it in user_tokens"
+        elif not any(text in word.replace(pipeline.space, " ") for word in words):
+            advice = "the pipeline cuts it apart; give its parts, or put it in user_tokens"
         else:
             return
         raise UnigramError(f"the required piece {piece!r} could never be used: {advice}")

@@ -27,6 +27,8 @@ def record(
     if isinstance(options, PieceOptions):
         settings["boundaries"] = rules.pieces.boundaries
         settings["max_piece_length"] = rules.pieces.max_length
+        if rules.pieces.boundaries != "phrase":
+            del settings["max_phrase_words"]
     corpus = dict(text.statistics)
     if fit.tokens:
         corpus["bytes_a_token"] = round(text.size / (fit.tokens * text.unit), 3)

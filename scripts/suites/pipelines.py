@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 import pyarrow as pa
 from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
@@ -40,17 +41,17 @@ def run(bench: Bench) -> Iterator[Row]:
 
 def quality(bench: Bench) -> Iterator[Row]:
     for corpus in bench.corpora(_SMALL):
-        train, test = (_small_texts(bench, corpus, part) for part in ("train", "test"))
+        train, test = (small_texts(bench.data, corpus, part) for part in ("train", "test"))
         for size in _SMALL[corpus]:
             yield _small(bench, corpus, size, train, test)
     if bench.corpora(["files"]):
         yield _code(bench)
 
 
-def _small_texts(bench: Bench, corpus: str, part: str) -> list[str]:
+def small_texts(data: Path, corpus: str, part: str) -> list[str]:
     """Transcripts are every fifth line of en, in capitals and with no marks but apostrophes."""
     name = "en" if corpus == "transcripts" else corpus
-    lines = (bench.data / f"{name}.{part}.txt").read_text("utf-8").splitlines()
+    lines = (data / f"{name}.{part}.txt").read_text("utf-8").splitlines()
     if corpus != "transcripts":
         return lines
     words = (re.findall(r"[A-Z]+(?:'[A-Z]+)?", line.upper()) for line in lines[::5])
