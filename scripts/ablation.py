@@ -19,8 +19,6 @@ from hf_unigram.training.objectives import OBJECTIVES
 
 OTHER_VALUES = {
     "likelihood": {
-        "sharpness": 1.0,
-        "token_cost": 0.0,
         "chance_uses": 0,
         "worth_of_occurring": 0.0,
         "seeds": 3,

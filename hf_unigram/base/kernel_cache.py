@@ -43,7 +43,7 @@ class KernelCache(caching.FunctionCache):
     _impl_class = _Checksummed
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        """Numba's own would first start its compiler, which imports SciPy and takes half a second."""
+        """Numba's own first starts its compiler, which imports SciPy and is slow."""
         try:
             compiled = self._load_overload(signature, context)
         except Exception:  # unpickling a damaged file can raise anything

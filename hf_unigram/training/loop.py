@@ -114,8 +114,8 @@ class _State:
         return np.where(np.isnan(self._fixed_scores), fitted, self._fixed_scores)
 
     def pruning_scores(self) -> Array:
-        sharpened: Array = self._objective.sharpness * self.scores().clip(max=0)
-        return sharpened - self._objective.token_cost
+        scores: Array = self.scores().clip(max=0) - self._objective.token_cost
+        return scores
 
     def step(self, scores: Array) -> Expectation:
         expected = self._e_step.expect(np.exp(scores.clip(-100, 0)))

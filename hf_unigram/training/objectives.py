@@ -13,9 +13,6 @@ class Objective:
 
     power: float
     penalty: float
-    # Encoding takes only the best path. Scores times this lean towards it.
-    sharpness: float
-    token_cost: float  # charged for each token
     chance_uses: int  # so many of a piece's uses are put down to chance, and will not come again
     # Pieces that stand in for one another each lose nothing if removed alone. Their use saves some.
     worth_of_use: float
@@ -23,6 +20,7 @@ class Objective:
     # gone. So occurring counts too, in proportion to the pruning still to come.
     worth_of_occurring: float
     seeds: int  # candidates for each piece wanted
+    token_cost: float = 0.0  # charged for each token
 
     def scores(self, counts: Array, total: float) -> Array:
         return self.power * np.log(counts / total) - self.penalty
@@ -32,8 +30,6 @@ OBJECTIVES = {
     "likelihood": Objective(
         power=1.0,
         penalty=0.0,
-        sharpness=1.25,
-        token_cost=0.1,
         chance_uses=1,
         worth_of_use=0.0,
         worth_of_occurring=0.45,
@@ -43,8 +39,6 @@ OBJECTIVES = {
     "compression": Objective(
         power=0.25,
         penalty=11.0,
-        sharpness=1.0,
-        token_cost=0.0,
         chance_uses=2,
         worth_of_use=0.5,
         worth_of_occurring=0.3,
@@ -52,7 +46,7 @@ OBJECTIVES = {
     ),
 }
 # A phrase whose words are nearly independent adds no likelihood, but still saves a token.
-_PHRASE_TOKEN_COST = 1.5
+_PHRASE_TOKEN_COST = 1.2
 
 
 def objective_for(name: str, boundaries: str) -> Objective:
