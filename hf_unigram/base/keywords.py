@@ -121,8 +121,8 @@ class PruneKeywords(TypedDict, total=False):
 
 class PieceKeywords(CutKeywords, total=False):
     max_piece_length: int | None
-    """The most characters or atoms in a piece; by default 16, or 48 for phrases, or 32 bytes with
-    ByteLevel."""
+    """The most characters or atoms in a piece; by default 16, or 32 with your own cut (bytes, with
+    ByteLevel), and 48 for a phrase."""
     max_phrase_words: int
     """The most words in a phrase, not counting punctuation."""
     seed_pieces: Sequence[str]

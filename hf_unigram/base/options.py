@@ -356,8 +356,8 @@ class PieceOptions(CutOptions):
 
     max_piece_length: int | None = option(
         None,
-        "The most characters or atoms in a piece; by default 16, or 48 for phrases, or 32 bytes "
-        "with ByteLevel.",
+        "The most characters or atoms in a piece; by default 16, or 32 with your own cut "
+        "(bytes, with ByteLevel), and 48 for a phrase.",
         1,
         MAX_PIECE_LENGTH,
     )

@@ -12,7 +12,8 @@ from hf_unigram.text.pipeline import Pipeline
 from hf_unigram.text.presets import LOOKS_LIKE_BYTE
 from hf_unigram.text.steps import backend_of
 
-_USUAL_LENGTH, _USUAL_BYTES, _USUAL_PHRASE = 16, 32, 48
+# Longer candidates crowd out good ones in text without spaces, but code has long names.
+_USUAL_LENGTH, _LONGER, _USUAL_PHRASE = 16, 32, 48
 ANYWHERE = "word"  # as `boundaries`: no rule beyond the pipeline's own cut
 
 
@@ -22,6 +23,7 @@ class PieceRules:
     boundaries: str
     split_digits: int
     max_length: int
+    max_length_in_word: int  # lower only for phrases
     max_phrase_words: int
 
     @classmethod
@@ -30,9 +32,12 @@ class PieceRules:
         boundaries: str = options.boundaries or _usual_boundaries(pipeline)
         if isinstance(pipeline.alphabet, Atoms) or options.seed_pieces:
             boundaries = ANYWHERE  # a user's own candidates may cross scripts, and must match
-        usual = _USUAL_BYTES if isinstance(pipeline.alphabet, Bytes) else _USUAL_LENGTH
-        length = options.max_piece_length or (_USUAL_PHRASE if boundaries == "phrase" else usual)
-        rules = cls(pipeline, boundaries, options.split_digits, length, options.max_phrase_words)
+        longer = isinstance(pipeline.alphabet, Bytes) or pipeline.has_own_cut
+        in_word = options.max_piece_length or (_LONGER if longer else _USUAL_LENGTH)
+        length = options.max_piece_length or (_USUAL_PHRASE if boundaries == "phrase" else in_word)
+        rules = cls(
+            pipeline, boundaries, options.split_digits, length, in_word, options.max_phrase_words
+        )
         rules._check()
         return rules
 

@@ -50,7 +50,7 @@ def grow(
     def seed(words: Weighted) -> tuple[Candidates, Lattice]:
         if rules.seeds:
             return listed([*staying, *rules.seeds], alphabet, words)
-        found = find_seeds(words, size, target + settled, rules.pieces.max_length, options)
+        found = find_seeds(words, size, target + settled, rules.pieces.max_length_in_word, options)
         if not old:
             return found
         seeds = found[0].spell()
