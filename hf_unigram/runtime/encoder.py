@@ -18,6 +18,7 @@ from hf_unigram.lattice.viterbi import best_path
 from hf_unigram.runtime.offsets import Locator
 from hf_unigram.runtime.path_to_ids import NO_SPANS, UNKNOWN, PathToIds
 from hf_unigram.runtime.sentence import MAX_SENTENCE, SentenceEncoder
+from hf_unigram.runtime.sentence_sampler import SentenceSampler
 from hf_unigram.runtime.word_cache import WordCache
 from hf_unigram.text.alphabet import Atoms, Bytes
 from hf_unigram.text.byte_level import in_bytes
@@ -86,6 +87,12 @@ class Encoder:
     @cached_property
     def locator(self) -> Locator:
         return Locator(self.vocabulary)
+
+    @cached_property
+    def sentence_sampler(self) -> SentenceSampler | None:
+        if self._in_bytes or self.vocabulary.unk_id is None:
+            return None
+        return SentenceSampler(self.pipeline, self.trie, self.path_to_ids, self.scaled_scores)
 
     def scaled_scores(self, alpha: float) -> Array:
         """For paths weighed by P^alpha. No alpha may make a cut inside an atom likely."""

@@ -5,6 +5,7 @@ the place of its own character.
 """
 
 from collections.abc import Sequence
+from functools import cache
 from itertools import takewhile
 
 import numpy as np
@@ -20,6 +21,7 @@ from hf_unigram.text.vocabulary import Vocabulary
 from hf_unigram.text.words import is_white
 
 NO_WORD = -1
+_COMMON_STARTS, _COMMON_LENGTHS = 4096, 16
 # `leading` and `trailing` count the spaces in a token's spelling, which `trim` takes off its place.
 TOKEN = np.dtype([(n, np.int32) for n in ("id", "start", "end", "word", "leading", "trailing")])
 
@@ -103,11 +105,23 @@ def template_tokens(ids: Sequence[int]) -> Array:
 
 
 def as_pairs(starts: Array, ends: Array) -> Array:
-    """A tuple for each place. Equal places share one, since tuples are slow to make."""
-    distinct, order = np.unique(starts.astype(np.int64) << 32 | ends, return_inverse=True)
-    pairs = zip((distinct >> 32).tolist(), (distinct & 0xFFFFFFFF).tolist(), strict=True)
-    shared: Array = np.fromiter(pairs, object, len(distinct))[order]
-    return shared
+    """A tuple for each place. Tuples are slow to make, so the common ones come from a table."""
+    lengths = ends - starts
+    is_rare = (starts >= _COMMON_STARTS) | (lengths >= _COMMON_LENGTHS) | (lengths < 0)
+    pairs: Array = _common_pairs().take(starts * _COMMON_LENGTHS + lengths, mode="clip")
+    pairs[is_rare] = _pairs(starts[is_rare], ends[is_rare])
+    return pairs
+
+
+@cache
+def _common_pairs() -> Array:
+    starts, lengths = np.divmod(np.arange(_COMMON_STARTS * _COMMON_LENGTHS), _COMMON_LENGTHS)
+    numbers = np.arange(_COMMON_STARTS + _COMMON_LENGTHS).astype(object)
+    return _pairs(numbers[starts], numbers[starts + lengths])
+
+
+def _pairs(starts: Array, ends: Array) -> Array:
+    return np.fromiter(zip(starts.tolist(), ends.tolist(), strict=True), object, len(starts))
 
 
 def as_word_ids(words: Array) -> list[int | None]:

@@ -16,6 +16,7 @@ from hf_unigram.lattice.nbest import draw_from_best
 from hf_unigram.lattice.sampling import draw_path
 from hf_unigram.runtime.distribution import check_nbest_size
 from hf_unigram.runtime.encoder import Encoder, by_blocks
+from hf_unigram.runtime.sentence import MAX_SENTENCE
 
 _FIRST_ROW = np.zeros(1, np.int64)
 _GREEDY_ALPHA = 1e6  # already Viterbi; beyond it, rounding would swamp the sums
@@ -43,8 +44,15 @@ class Sampler:
         return None if alpha is None else cls(alpha, nbest_size, seed)
 
     def sample_one(self, encoder: Encoder, text: bytes) -> list[int]:
-        words, path, _ = self.draw(encoder, Ragged.from_text(text), _FIRST_ROW)
-        return list(encoder.spell(words, path).data.tolist())
+        """The draw that `sample` makes for row 0."""
+        if len(text) > MAX_SENTENCE or not (self._takes_any_path and encoder.sentence_sampler):
+            words, path, _ = self.draw(encoder, Ragged.from_text(text), _FIRST_ROW)
+            return list(encoder.spell(words, path).data.tolist())
+        if self.seed is None:
+            key = int.from_bytes(os.urandom(8), signed=True)
+        else:
+            key = int(self._keys(Ragged.from_text(text), _FIRST_ROW).view(np.int64)[0])
+        return encoder.sentence_sampler.sample(text, min(self.alpha, _GREEDY_ALPHA), key)
 
     def sample(self, encoder: Encoder, texts: Ragged, numbers: Array, threads: int) -> Ragged:
         def sample_block(rows: slice) -> Ragged:
@@ -59,11 +67,8 @@ class Sampler:
 
         A text's draw depends on the seed, the text and its row number, and on nothing else.
         """
-        entropy = os.urandom(16) if self.seed is None else str(self.seed).encode()
-        seed = int.from_bytes(hashlib.sha256(entropy).digest()[:8])
-        keys = hash_words(texts, seed) + numbers.astype(np.uint64)
-        alpha = min(self.alpha, _GREEDY_ALPHA)
-        if self.nbest_size is None or self.nbest_size < 0:
+        keys, alpha = self._keys(texts, numbers), min(self.alpha, _GREEDY_ALPHA)
+        if self._takes_any_path:
             words = encoder.words(texts)
             lattice, scores = encoder.trie.match(words.distinct), encoder.scaled_scores(alpha)
             drawn = draw_path(words.distinct, lattice, scores, words.order, words.rows, keys)
@@ -71,7 +76,7 @@ class Sampler:
 
         split = encoder.splitter.split(texts)
         symbols = encoder.symbols(split.words)
-        n, bounds = max(1, self.nbest_size), symbols.offsets[split.rows]
+        n, bounds = self.nbest_size or 1, symbols.offsets[split.rows]
         check_nbest_size(n, int(np.diff(bounds).max(initial=0)))
         path = draw_from_best(
             encoder.trie.match(symbols),
@@ -82,3 +87,13 @@ class Sampler:
             keys,
         )
         return symbols, path, split.rows
+
+    @property
+    def _takes_any_path(self) -> bool:
+        return self.nbest_size is None or self.nbest_size < 0
+
+    def _keys(self, texts: Ragged, numbers: Array) -> Array:
+        """Each text's stream of random numbers."""
+        entropy = os.urandom(16) if self.seed is None else str(self.seed).encode()
+        seed = int.from_bytes(hashlib.sha256(entropy).digest()[:8])
+        return hash_words(texts, seed) + numbers.astype(np.uint64)

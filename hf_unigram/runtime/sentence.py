@@ -1,5 +1,7 @@
 """A short text through all four encoding kernels in one call, since calls cost microseconds."""
 
+from typing import Any
+
 import numpy as np
 
 from hf_unigram.base.jit import Array, kernel
@@ -14,15 +16,7 @@ MAX_SENTENCE = 4096  # bytes
 
 class SentenceEncoder:
     def __init__(self, cutter: WordCutter, trie: Trie, path_to_ids: PathToIds) -> None:
-        self._tables = (
-            cutter.prefix,
-            cutter.cuts,
-            cutter.looks,
-            *cutter.arrays,
-            *trie.arrays,
-            path_to_ids.ids,
-            path_to_ids.fallback,
-        )
+        self._tables = (*cutter_tables(cutter), *trie.arrays, path_to_ids.ids, path_to_ids.fallback)
         self._size = 2 * cutter.capacity(MAX_SENTENCE, 1)  # each byte may be a word, with an END
         self._idle: list[tuple[Array, ...]] = []
 
@@ -36,6 +30,30 @@ class SentenceEncoder:
         ids: list[int] = scratch[4][0, :size].tolist()
         self._idle.append(scratch)
         return ids
+
+
+def cutter_tables(cutter: WordCutter) -> tuple[Any, ...]:
+    """The arguments of `cut_sentence` between the text and the scratch."""
+    return cutter.prefix, cutter.cuts, cutter.looks, *cutter.arrays
+
+
+@kernel
+def cut_sentence(
+    text: Array,
+    prefixes: Array,
+    word_ends: Array,
+    looks: int,
+    spelling: Array,
+    tokens: Array,
+    by_first_byte: Array,
+    data: Array,
+    numbers: Array,
+) -> int:
+    """Writes the words into `data`, and their offsets into `numbers[0]`. Returns their number."""
+    cuts, bounds, rows = numbers[0], numbers[1], numbers[2]
+    bounds[0], bounds[1] = 0, len(text)
+    texts, added = (text, bounds[:1], bounds[1:2]), (spelling, tokens, by_first_byte)
+    return cut_words(texts, added, prefixes, (word_ends, looks), (data, cuts, rows))
 
 
 @kernel
@@ -61,12 +79,9 @@ def _encode(
     no_spans: Array,
 ) -> int:
     """Numba is slow to tell a tuple's type, hence the many arguments. The last six are scratch."""
-    bounds, rows, cuts = numbers[0], numbers[1], numbers[2]
-    codes, last, path = symbols[0], symbols[1], symbols[2]
-    bounds[0], bounds[1] = 0, len(text)
-    added = (spelling, tokens, by_first_byte)
-    count = cut_words(
-        (text, bounds[:1], bounds[1:2]), added, prefixes, (word_ends, looks), (data[0], cuts, rows)
+    cuts, codes, last, path = numbers[0], symbols[0], symbols[1], symbols[2]
+    count = cut_sentence(
+        text, prefixes, word_ends, looks, spelling, tokens, by_first_byte, data[0], numbers
     )
     offsets = numbers[3][: count + 1]
     decode_words(data[0], cuts[:count], cuts[1 : count + 1], codes, offsets)

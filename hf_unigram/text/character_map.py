@@ -23,15 +23,16 @@ class CharacterMap:
         self._numbers = np.full(END, _UNSEEN, np.int32)
         self._spellings = Ragged.from_bytes([b""])
         self._lock = threading.Lock()
+        self.known = self._known()
 
     def table_for(self, texts: Ragged) -> tuple[Table, int]:
         """Each code point's number and each number's spelling; and the texts' new size."""
         codes, counts = count_characters(texts, np.ones(len(texts), np.int64))
         with self._lock:
             self._learn(codes[self._numbers[codes] == _UNSEEN])
-            spellings = self._spellings
-        size = int(counts @ spellings.lengths[self._numbers[codes]])
-        return (self._numbers, read_only(spellings.data), spellings.starts, spellings.ends), size
+            table, _ = self.known
+        numbers, _, starts, ends = table
+        return table, int(counts @ (ends - starts)[numbers[codes]])
 
     def apply(self, texts: Ragged) -> tuple[Ragged, Array]:
         """The new texts, and a mask of those that are unfinished, as they hold a hard character."""
@@ -48,6 +49,13 @@ class CharacterMap:
             spelled = Ragged.from_strings([text or "" for text in found])
             self._spellings = concatenate([self._spellings, spelled])
             self._numbers[codes] = np.where([text is None for text in found], HARD, numbers)
+            self.known = self._known()
+
+    def _known(self) -> tuple[Table, int]:
+        """The table so far, and its longest spelling. Later characters' numbers lie beyond it."""
+        spellings = self._spellings
+        table = (self._numbers, read_only(spellings.data), spellings.starts, spellings.ends)
+        return table, int(spellings.lengths.max())
 
 
 @kernel

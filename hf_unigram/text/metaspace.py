@@ -27,6 +27,17 @@ def cut_metaspace(texts: Ragged, characters: CharacterMap, squeeze: bool) -> tup
     return Split(Ragged.from_offsets(data[: offsets[-1] + PADDING], offsets), rows), hard
 
 
+def cut_one(text: Array, characters: CharacterMap, squeeze: bool, data: Array, cuts: Array) -> int:
+    """Fills `data` and its offsets, `cuts`. Returns the number of words, or HARD.
+
+    For speed it learns no character: a text with a new one is hard, as is one that may not fit.
+    """
+    table, longest = characters.known
+    if len(_MARKER) * (longest * len(text) + 1) >= len(data):
+        return HARD
+    return _cut_one(text, *table, squeeze, data, cuts)
+
+
 @helper
 def _cut_text(
     text: Array, table: tuple[Array, ...], squeeze: bool, data: Array, ends: Array
@@ -37,7 +48,7 @@ def _cut_text(
     while position < len(text):
         code, position = read_symbol(text, position)
         number = numbers[code]
-        if number == HARD:
+        if not 0 < number < len(spelling_starts):  # hard, or not in this table yet
             return HARD
         for byte in spelling[spelling_starts[number] : spelling_ends[number]]:
             if byte == 32 and after_space and not squeeze:
@@ -65,3 +76,18 @@ def _cut(
         )
         hard[row] = count == HARD
         rows[row + 1] = rows[row] + max(count, 0)
+
+
+@kernel
+def _cut_one(
+    text: Array,
+    numbers: Array,
+    spelling: Array,
+    starts: Array,
+    ends: Array,
+    squeeze: bool,
+    data: Array,
+    cuts: Array,
+) -> int:
+    cuts[0] = 0
+    return _cut_text(text, (numbers, spelling, starts, ends), squeeze, data, cuts)

@@ -6,14 +6,17 @@ from typing import Protocol
 
 import numpy as np
 
+from hf_unigram.base.jit import Array
 from hf_unigram.base.ragged import Ragged, offsets_of
 from hf_unigram.base.symbols import spell_added
 from hf_unigram.text import cutting, patterns
 from hf_unigram.text.character_map import CharacterMap
-from hf_unigram.text.metaspace import cut_metaspace
+from hf_unigram.text.metaspace import cut_metaspace, cut_one
 from hf_unigram.text.normalizer import Normalizer, backend_normalizer, clings
 from hf_unigram.text.steps import (
     METASPACE,
+    SQUEEZE_SPACES,
+    TRIM_END,
     WORDS,
     CuttingStep,
     Effect,
@@ -143,7 +146,8 @@ class MetaspaceSplitter:
     ) -> None:
         self._general = general
         self._backend = backend_of([s.json for s in normalizers], [s.json for s in cuts])
-        self._squeezes = isinstance(cuts[0], Runs) and not any(
+        tidies = [step.json for step in normalizers[-2:]] == [SQUEEZE_SPACES, TRIM_END]
+        self._squeezes = (tidies or isinstance(cuts[0], Runs)) and not any(
             step.effect is Effect.PREPENDS or step.json.get("content") == METASPACE
             for step in normalizers
         )
@@ -158,6 +162,10 @@ class MetaspaceSplitter:
     def split(self, texts: Ragged) -> Split:
         easy, hard = cut_metaspace(texts, self._characters, self._squeezes)
         return easy.replaced(hard, self._general.split(texts[hard])) if hard.any() else easy
+
+    def split_one(self, text: Array, data: Array, cuts: Array) -> int:
+        """As `cut_one`. `split` teaches it new characters."""
+        return cut_one(text, self._characters, self._squeezes, data, cuts)
 
     def _replacement(self, character: str) -> str | None:
         framed = "".join(self._backend.encode(_NEUTRAL + character + _NEUTRAL).tokens)

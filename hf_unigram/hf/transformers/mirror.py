@@ -18,6 +18,7 @@ from hf_unigram.text.vocabulary import Vocabulary
 
 STAGES = ("normalizer", "pre_tokenizer", "post_processor", "decoder")
 _SETUP = 1 << 20  # characters that the backend encodes in the time it takes to start our kernels
+_CHECK_SPEED = 4  # pieces that are checked in the time that the backend takes for a character
 
 
 class Mirror:
@@ -81,7 +82,7 @@ class Mirrors:
 
     def ready_for(self, backend: Tokenizer, characters: int) -> bool:
         """Whether a batch of this size repays checking the model too. If so, it is checked."""
-        if characters < backend.get_vocab_size(with_added_tokens=False):
+        if _CHECK_SPEED * characters < backend.get_vocab_size(with_added_tokens=False):
             return False
         self._characters += characters
         model = backend.model
