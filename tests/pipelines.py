@@ -48,8 +48,13 @@ _USUAL = [
     [p.Metaspace(prepend_scheme="first")],
 ]
 _LAST = [[], [], [], [p.ByteLevel()], [p.ByteLevel(add_prefix_space=False, use_regex=False)]]
+_TIDYING = [n.Replace(Regex(" {2,}"), " "), n.Replace(Regex(r" \z"), "")]
 
-NORMALIZERS = st.lists(st.sampled_from(_NORMALIZERS), max_size=2).map(n.Sequence)
+NORMALIZERS = st.builds(
+    lambda first, last: n.Sequence(first + last),
+    st.lists(st.sampled_from(_NORMALIZERS), max_size=2),
+    st.sampled_from([[], [], [], _TIDYING]),
+)
 PRE_TOKENIZERS = st.builds(
     lambda first, last: p.Sequence(first + last),
     st.sampled_from(_USUAL) | st.lists(st.sampled_from(_CUTS), max_size=2),

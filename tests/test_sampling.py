@@ -105,3 +105,11 @@ def test_a_seed_holds_in_another_process(model, folder):
     code = f"import hf_unigram; print(hf_unigram.load({str(folder)!r}).{call})"
     printed = subprocess.check_output([sys.executable, "-c", code], text=True)
     assert printed.strip() == str(model.sample("the objects " * 9, seed=3))
+
+
+@pytest.mark.parametrize("pipeline", ["lossless", "sentencepiece"])
+def test_one_text_is_drawn_as_the_first_of_a_batch(english, foreign, pipeline):
+    model = train(english[:500], vocab_size=600, pipeline=pipeline)
+    awkward = ["", " ", "\u3000a  b ", "<s>e\u0301", "\ufdfa" * 1365, "a " * 2048, "a" * 4097]
+    for text in english[:30] + foreign[:30] + awkward * 2:
+        assert model.sample(text, 0.2, seed=7) == model.sample_batch([text], 0.2, seed=7)[0]

@@ -80,6 +80,8 @@ def test_words_and_ids_under_any_pipeline(normalizer, pre_tokenizer, added, text
     expected = [encoding.ids for encoding in stock.encode_batch(texts)]
     assert model.encode_batch(texts) == list(map(model.encode, texts)) == expected
     assert model.sample_batch(texts, nbest_size=1) == expected  # which never asks stock for ids
+    for text in texts:  # one short text has kernels of its own
+        assert model.sample(text, seed=1) == model.sample_batch([text], seed=1)[0]
 
 
 @given(NORMALIZERS, PRE_TOKENIZERS, st.lists(any_text, min_size=3, max_size=6))

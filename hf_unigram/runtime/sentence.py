@@ -1,7 +1,5 @@
 """A short text through all four encoding kernels in one call, since calls cost microseconds."""
 
-from typing import Any
-
 import numpy as np
 
 from hf_unigram.base.jit import Array, kernel
@@ -16,7 +14,8 @@ MAX_SENTENCE = 4096  # bytes
 
 class SentenceEncoder:
     def __init__(self, cutter: WordCutter, trie: Trie, path_to_ids: PathToIds) -> None:
-        self._tables = (*cutter_tables(cutter), *trie.arrays, path_to_ids.ids, path_to_ids.fallback)
+        spelling = (path_to_ids.ids, path_to_ids.fallback)
+        self._tables = (*cutter_tables(cutter), *trie.arrays, *spelling)
         self._size = 2 * cutter.capacity(MAX_SENTENCE, 1)  # each byte may be a word, with an END
         self._idle: list[tuple[Array, ...]] = []
 
@@ -32,7 +31,7 @@ class SentenceEncoder:
         return ids
 
 
-def cutter_tables(cutter: WordCutter) -> tuple[Any, ...]:
+def cutter_tables(cutter: WordCutter) -> tuple[Array, Array, int, Array, Array, Array]:
     """The arguments of `cut_sentence` between the text and the scratch."""
     return cutter.prefix, cutter.cuts, cutter.looks, *cutter.arrays
 

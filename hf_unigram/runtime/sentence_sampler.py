@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
@@ -15,9 +14,10 @@ from hf_unigram.runtime.path_to_ids import NO_SPANS, PathToIds, spell_words
 from hf_unigram.runtime.sentence import cut_sentence, cutter_tables
 from hf_unigram.text.character_map import HARD
 from hf_unigram.text.pipeline import Pipeline
-from hf_unigram.text.splitters import MetaspaceSplitter
+from hf_unigram.text.splitters import BackendSplitter, MetaspaceSplitter
 from hf_unigram.text.words import WordCutter
 
+_BACKEND_IS_QUICKER = 256  # bytes, at cutting a text that our splitter takes many calls for
 _ROOM = 1 << 17  # bytes of words. Scratch that stays untouched costs no memory.
 
 
@@ -30,7 +30,8 @@ class SentenceSampler:
         scaled_scores: Callable[[float], Array],
     ) -> None:
         self._splitter = splitter = pipeline.splitter
-        self._cutter: Any = cutter_tables(splitter) if isinstance(splitter, WordCutter) else None
+        self._cutter = cutter_tables(splitter) if isinstance(splitter, WordCutter) else None
+        self._backend = BackendSplitter(pipeline.normalizers, pipeline.cuts, pipeline.added)
         self._scaled_scores = lru_cache(maxsize=4)(scaled_scores)
         self._tables = (*trie.arrays, trie.parent, path_to_ids.ids, path_to_ids.fallback, NO_SPANS)
         self._idle: list[tuple[Array, ...]] = []
@@ -43,7 +44,8 @@ class SentenceSampler:
             scratch = _scratch(_ROOM)
         count = self._cut(np.frombuffer(text, np.uint8), scratch[0], scratch[1])
         if count == HARD:
-            data, cuts = self._splitter.split(Ragged.from_text(text)).words.pack()
+            splitter = self._backend if len(text) <= _BACKEND_IS_QUICKER else self._splitter
+            data, cuts = splitter.split(Ragged.from_text(text)).words.pack()
             scratch, count = scratch if len(data) < _ROOM else _scratch(len(data)), len(cuts) - 1
             scratch[0][: len(data)], scratch[1][0, : len(cuts)] = data, cuts
         size = _sample(count, self._scaled_scores(alpha), key, *self._tables, *scratch)
