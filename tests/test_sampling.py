@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from oracles import LOWEST, any_text, distribution, weighed
 
-from hf_unigram import UnigramModel
+from hf_unigram import UnigramModel, train
 
 lowest = UnigramModel.from_pieces(LOWEST)
 vocabularies = st.dictionaries(

@@ -43,8 +43,9 @@ class SentenceSampler:
         except IndexError:  # each thread needs its own
             scratch = _scratch(_ROOM)
         count = self._cut(np.frombuffer(text, np.uint8), scratch[0], scratch[1])
-        if count == HARD:
-            splitter = self._backend if len(text) <= _BACKEND_IS_QUICKER else self._splitter
+        if count < 0:
+            by_backend = count == HARD and len(text) <= _BACKEND_IS_QUICKER
+            splitter = self._backend if by_backend else self._splitter
             data, cuts = splitter.split(Ragged.from_text(text)).words.pack()
             scratch, count = scratch if len(data) < _ROOM else _scratch(len(data)), len(cuts) - 1
             scratch[0][: len(data)], scratch[1][0, : len(cuts)] = data, cuts
@@ -54,7 +55,7 @@ class SentenceSampler:
         return ids
 
     def _cut(self, text: Array, data: Array, numbers: Array) -> int:
-        """As `cut_sentence`, or HARD where only the splitter's way for batches serves."""
+        """As `cut_sentence`, or a negative number where only a splitter's `split` serves."""
         if self._cutter:
             return cut_sentence(text, *self._cutter, data, numbers)
         if isinstance(self._splitter, MetaspaceSplitter):

@@ -8,6 +8,7 @@ from hf_unigram.base.symbols import read_symbol
 from hf_unigram.text.character_map import HARD, CharacterMap
 from hf_unigram.text.words import Split
 
+UNLEARNED = -2  # in place of a number of words: the table does not have some character yet
 _MARKER = tuple("▁".encode())
 
 
@@ -28,9 +29,9 @@ def cut_metaspace(texts: Ragged, characters: CharacterMap, squeeze: bool) -> tup
 
 
 def cut_one(text: Array, characters: CharacterMap, squeeze: bool, data: Array, cuts: Array) -> int:
-    """Fills `data` and its offsets, `cuts`. Returns the number of words, or HARD.
+    """Fills `data` and its offsets, `cuts`. Returns the number of words, HARD or UNLEARNED.
 
-    For speed it learns no character: a text with a new one is hard, as is one that may not fit.
+    For speed it learns no character. A text that may not fit counts as hard.
     """
     table, longest = characters.known
     if len(_MARKER) * (longest * len(text) + 1) >= len(data):
@@ -42,14 +43,14 @@ def cut_one(text: Array, characters: CharacterMap, squeeze: bool, data: Array, c
 def _cut_text(
     text: Array, table: tuple[Array, ...], squeeze: bool, data: Array, ends: Array
 ) -> int:
-    """Append a text's words from `ends[0]` on. Returns their number, or HARD."""
+    """Append a text's words from `ends[0]` on. Returns their number, HARD or UNLEARNED."""
     numbers, spelling, spelling_starts, spelling_ends = table
     position, size, count, after_space = 0, ends[0], 0, True
     while position < len(text):
         code, position = read_symbol(text, position)
         number = numbers[code]
-        if not 0 < number < len(spelling_starts):  # hard, or not in this table yet
-            return HARD
+        if not 0 < number < len(spelling_starts):
+            return HARD if number == HARD else UNLEARNED
         for byte in spelling[spelling_starts[number] : spelling_ends[number]]:
             if byte == 32 and after_space and not squeeze:
                 return HARD

@@ -146,7 +146,8 @@ class MetaspaceSplitter:
     ) -> None:
         self._general = general
         self._backend = backend_of([s.json for s in normalizers], [s.json for s in cuts])
-        tidies = [step.json for step in normalizers[-2:]] == [SQUEEZE_SPACES, TRIM_END]
+        tidying = [step.json for step in normalizers if step.effect is Effect.TIDIES_SPACES]
+        tidies = tidying == [step.json for step in normalizers[-2:]] == [SQUEEZE_SPACES, TRIM_END]
         self._squeezes = (tidies or isinstance(cuts[0], Runs)) and not any(
             step.effect is Effect.PREPENDS or step.json.get("content") == METASPACE
             for step in normalizers
