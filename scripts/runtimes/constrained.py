@@ -13,6 +13,7 @@ import numpy as np
 import transformers
 
 Allowed = Callable[[list[int]], np.ndarray]  # from the ids so far to those that may follow
+MOST_TOKENS = 200  # a runtime that takes some token for empty could go on for ever
 Tokenizer = transformers.PreTrainedTokenizerFast
 
 
@@ -64,17 +65,19 @@ def xgrammar(tokenizer: Tokenizer) -> Callable[[str], Allowed]:
 def outlines(tokenizer: Tokenizer) -> Callable[[str], Allowed]:
     import torch
     from outlines import from_transformers
-    from outlines.backends import get_regex_logits_processor
+    from outlines.backends import OutlinesCoreBackend
 
     config = transformers.GPT2Config(
         vocab_size=len(tokenizer), n_embd=4, n_layer=1, n_head=1, bos_token_id=0, eos_token_id=0
     )
-    model = from_transformers(transformers.GPT2LMHeadModel(config), tokenizer)
+    backend = OutlinesCoreBackend(
+        from_transformers(transformers.GPT2LMHeadModel(config), tokenizer)
+    )
 
     def start(text: str) -> Allowed:
         regex = "".join(f"\\x{{{ord(character):x}}}" for character in text)
         try:
-            processor = get_regex_logits_processor("outlines_core", model, regex)
+            processor = backend.get_regex_logits_processor(regex)
         except ValueError:  # it finds no tokens that spell the text
             return lambda _: np.zeros(0, int)
 
@@ -90,7 +93,7 @@ def outlines(tokenizer: Tokenizer) -> Callable[[str], Allowed]:
 def generate(allowed: Allowed, eos: int) -> list[int]:
     ids: list[int] = []
     draw = random.Random(0)
-    while len(choices := allowed(ids)) and eos not in choices:
+    while len(ids) < MOST_TOKENS and len(choices := allowed(ids)) and eos not in choices:
         ids.append(int(draw.choice(choices.tolist())))
     return ids
 
