@@ -123,7 +123,7 @@ def test_the_default_budget_respects_a_container(tmp_path, monkeypatch):
 
 def test_a_cluster_gives_the_same_model_though_a_worker_dies(english, corpus, model, monkeypatch):
     distributed = pytest.importorskip("distributed")
-    monkeypatch.setattr(cluster, "SHARD_BYTES", 80_000)
+    monkeypatch.setattr(cluster, "SHARD_BYTES", 20_000)
     settings = {
         "n_workers": 2,
         "threads_per_worker": 1,

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _MOST_ROWS = 1 << 16  # in one slice
+_JOINED_ROWS = 1 << 11  # at a time, since one wide character widens all that is joined with it
 _WORTH_A_KERNEL = 1 << 16  # bytes to check
 
 
@@ -69,11 +70,21 @@ def is_text_type(kind: "pa.DataType") -> bool:
 
 def from_strings(rows: Sequence[Any], first_row: int = 0) -> Batch:
     try:
-        return Batch(Ragged.from_strings(rows))
+        return Batch(_joined(rows) or Ragged.from_strings(rows))
     except (TypeError, UnicodeEncodeError):
         rows = [None if is_missing(row) else row for row in rows]
         encoded = [encode_text(row, f"row {number}") for number, row in enumerate(rows, first_row)]
         return Batch(Ragged.from_bytes(encoded), np.array([row is None for row in rows]))
+
+
+def _joined(rows: Sequence[str]) -> Ragged | None:
+    """Many short rows are far quicker to encode as one text. None if they are few, or hold NUL."""
+    if len(rows) < _JOINED_ROWS // 16:
+        return None
+    runs = (rows[first : first + _JOINED_ROWS] for first in range(0, len(rows), _JOINED_ROWS))
+    data = np.frombuffer(b"".join(["\0".join([*run, ""]).encode() for run in runs]), np.uint8)
+    ends = np.flatnonzero(data == 0)
+    return Ragged(data, np.append(0, ends[:-1] + 1), ends) if len(ends) == len(rows) else None
 
 
 def from_arrow(array: "pa.Array | pa.ChunkedArray", first_row: int = 0) -> Batch:

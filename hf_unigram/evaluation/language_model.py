@@ -22,18 +22,18 @@ class NgramModels:
 
     def unigram_bits(self, ids: Array) -> float:
         """Under add-one-half estimates."""
-        return float(-np.log2(self._unigram[ids]).sum())
+        return float(-np.log2(self._unigram) @ np.bincount(ids, minlength=self._size))
 
     def bigram_bits(self, ids: Array) -> float:
         """Under interpolated Kneser-Ney. The first token has no context."""
-        asked = np.sort(self._number_pairs(ids))  # a search is far quicker in order
+        asked, times = np.unique(self._number_pairs(ids), return_counts=True)
         places = np.searchsorted(self._pairs, asked)
         seen = np.where(self._pairs[places] == asked, self._counts[places] - DISCOUNT, 0)
         firsts, seconds = np.divmod(asked, self._size)
         totals, lower = self._totals[firsts], self._continuation[seconds]
         mixed = (seen + DISCOUNT * self._followers[firsts] * lower) / totals.clip(1)
-        chances = np.append(self._continuation[ids[:1]], np.where(totals > 0, mixed, lower))
-        return float(-np.log2(chances).sum())
+        later = (np.log2(np.where(totals > 0, mixed, lower)) * times).sum()
+        return float(-np.log2(self._continuation[ids[:1]]).sum() - later)
 
     def _smoothed(self, ids: Array) -> Array:
         return (np.bincount(ids, minlength=self._size) + 0.5) / (len(ids) + self._size / 2)

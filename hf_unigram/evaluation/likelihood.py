@@ -10,10 +10,10 @@ import math
 import numpy as np
 
 from hf_unigram.base.jit import Array
+from hf_unigram.base.ragged import Ragged
 from hf_unigram.lattice.sampling import log_sums
 from hf_unigram.runtime.bundle import Bundle
 from hf_unigram.runtime.encoder import UNKNOWN_PENALTY
-from hf_unigram.runtime.encoding import as_batch
 
 
 class Likelihood:
@@ -34,9 +34,9 @@ class Likelihood:
         learned = [] if model is None else [s for s in model.vocabulary.learned.values() if s < 0]
         return cls(model, np.array(learned)) if model is not None and learned else None
 
-    def nats(self, texts: list[str]) -> float:
+    def nats(self, texts: Ragged) -> float:
         """The cost of the texts over all segmentations, with always-matched tokens free."""
-        words = self._encoder.words(as_batch(texts).texts)
+        words = self._encoder.words(texts)
         sums = log_sums(self._encoder.trie.match(words.distinct), self._scores)
         return -float(sums[words.distinct.offsets[:-1]][words.order].sum())
 

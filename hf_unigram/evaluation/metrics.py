@@ -3,8 +3,9 @@
 import dataclasses
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import Any, Unpack
 
@@ -13,15 +14,19 @@ import numpy as np
 from hf_unigram.base.atomic import StrPath
 from hf_unigram.base.errors import UnigramError
 from hf_unigram.base.inputs import Data, Files, Sources, TokenizerSource
+from hf_unigram.base.jit import Array
 from hf_unigram.base.keywords import ReadKeywords
 from hf_unigram.base.options import ReadOptions
 from hf_unigram.base.ragged import Ragged
+from hf_unigram.base.threads import available_cores, thread_map
 from hf_unigram.evaluation.audit import Auditor
 from hf_unigram.evaluation.language_model import NgramModels
 from hf_unigram.evaluation.morphemes import morpheme_f1, read_gold
 from hf_unigram.evaluation.report import Metrics, Report
 from hf_unigram.evaluation.runners import Runner, open_runner
 from hf_unigram.evaluation.texts import batches, first_texts, groups_of, short_names, texts_of
+from hf_unigram.runtime.encoding import as_batch
+from hf_unigram.text.words import count_words
 
 FIT_BYTES = 12_000_000
 AUDIT_BYTES = 100_000_000
@@ -87,6 +92,8 @@ def evaluate(
     auditors = {name: Auditor(runner) for name, runner in runners.items() if audit}
     limit = AUDIT_BYTES if audit else FIT_BYTES
     training, whole = ([], True) if fit is None else first_texts(fit, settings, limit)
+    for runner in runners.values():
+        _run({"": runner}, [""])  # so that its tables are made once, before the threads ask
     tallies, samples = _count(runners, auditors, groups, settings)
 
     report = Report()
@@ -138,34 +145,47 @@ def _count(
     tallies = {name: {group: _Tally() for group in groups} for name in runners}
     samples: list[str] = []
     total = 0
+
+    def read(parts: list[Any]) -> Iterator[list[str]]:
+        for number, texts in enumerate(texts_of(parts, options)):
+            spread = texts[len(texts) // 4 :: len(texts) // 4 + 1] if number == 0 else []
+            samples.extend(
+                text[:_SAMPLE_LENGTH] for text in spread[: max(1, _SAMPLES // len(groups))]
+            )
+            yield texts
+
     for group, parts in groups.items():
         before = total
-        for texts in texts_of(parts, options):
-            if total == before:
-                spread = texts[len(texts) // 4 :: len(texts) // 4 + 1]
-                samples += [
-                    text[:_SAMPLE_LENGTH] for text in spread[: max(1, _SAMPLES // len(groups))]
-                ]
-            size, words = len("".join(texts).encode()), sum(len(text.split()) for text in texts)
-            total += size
+        for texts, results in thread_map(partial(_run, runners), read(parts), available_cores()):
+            for name, (tally, decoded) in results.items():
+                tallies[name][group] += tally
+                if name in auditors:
+                    auditors[name].note_losses(texts, tally.tokens[0], decoded)
+            total += tally.bytes
             if total > MAX_HELD_OUT_BYTES:
                 raise UnigramError(
                     "held-out text is limited to 1 GB; a few MB gives stable figures"
                 )
-            for name, runner in runners.items():
-                tokens = runner.encode(texts)
-                decoded = runner.decode(tokens)
-                failures = sum(map(str.__ne__, texts, decoded))
-                lost = len(runner.covered(texts, tokens, runner.unknown_ids).encode())
-                nats = runner.likelihood.nats(texts) if runner.likelihood else 0.0
-                tallies[name][group] += _Tally(
-                    [tokens], len(texts), size, words, failures, lost, nats
-                )
-                if name in auditors:
-                    auditors[name].note_losses(texts, tokens, decoded)
         if total == before:
             raise UnigramError(f"{group} has no text; check the file, or the column")
     return tallies, samples[: 4 * _SAMPLES]
+
+
+def _run(
+    runners: dict[str, Runner], texts: list[str]
+) -> tuple[list[str], dict[str, tuple[_Tally, list[str]]]]:
+    """The texts and, for each tokenizer, their tally and what their ids decode to."""
+    spelled = as_batch(texts).texts
+    words, results = count_words(spelled), {}
+    for name, runner in runners.items():
+        tokens = runner.encode(texts)
+        decoded = runner.decode(tokens)
+        failures = sum(map(str.__ne__, texts, decoded))
+        lost = len(runner.covered(texts, tokens, runner.unknown_ids).encode())
+        nats = runner.likelihood.nats(spelled) if runner.likelihood else 0.0
+        tally = _Tally([tokens], len(texts), spelled.size, words, failures, lost, nats)
+        results[name] = tally, decoded
+    return texts, results
 
 
 def _summarise(
@@ -191,11 +211,13 @@ def _metrics(runner: Runner, tally: _Tally, fitted: NgramModels | None) -> Metri
     counts = np.bincount(ids, minlength=size)
     shares = counts / len(ids)
     first, second = np.array_split(ids, 2)
-    folds = (
-        [(fitted, ids)]
-        if fitted
-        else [(NgramModels(first, size), second), (NgramModels(second, size), first)]
-    )
+
+    def bits(fold: tuple[Array, Array]) -> tuple[float, float]:
+        models = fitted or NgramModels(fold[0], size)
+        return models.unigram_bits(fold[1]), models.bigram_bits(fold[1])
+
+    folds = [(ids, ids)] if fitted else [(first, second), (second, first)]
+    unigram, bigram = map(sum, zip(*thread_map(bits, folds, available_cores()), strict=True))
     metrics = {
         "vocab_size": size,
         "texts": tally.texts,
@@ -210,9 +232,8 @@ def _metrics(runner: Runner, tally: _Tally, fitted: NgramModels | None) -> Metri
         "renyi_efficiency": math.log((shares**RENYI_ORDER).sum())
         / (1 - RENYI_ORDER)
         / math.log(size),
-        "unigram_bits_a_byte": sum(models.unigram_bits(part) for models, part in folds)
-        / tally.bytes,
-        "bigram_bits_a_byte": sum(models.bigram_bits(part) for models, part in folds) / tally.bytes,
+        "unigram_bits_a_byte": unigram / tally.bytes,
+        "bigram_bits_a_byte": bigram / tally.bytes,
     }
     if runner.likelihood:
         metrics["likelihood_bits_a_byte"] = runner.likelihood.bits(tally.nats, counts) / tally.bytes

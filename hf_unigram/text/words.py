@@ -127,6 +127,11 @@ def blank_texts(texts: Ragged) -> Array:
     return blank
 
 
+def count_words(texts: Ragged) -> int:
+    """The runs of characters that are not whitespace."""
+    return _count_words(read_only(texts.data), texts.starts, texts.ends)
+
+
 Arrays = tuple[Array, Array, Array]
 
 
@@ -145,6 +150,18 @@ def is_white(code: int) -> bool:
     if code < 0x2000:
         return 9 <= code <= 13 or code in (0x20, 0x85, 0xA0, 0x1680)
     return code <= 0x200A or code in (0x2028, 0x2029, 0x202F, 0x205F, 0x3000)
+
+
+@kernel
+def _count_words(data: Array, starts: Array, ends: Array) -> int:
+    count = 0
+    for text in range(len(starts)):
+        position, after_white = starts[text], True
+        while position < ends[text]:
+            code, position = read_symbol(data, position)
+            white = is_white(code)
+            count, after_white = count + (after_white > white), white
+    return count
 
 
 @helper

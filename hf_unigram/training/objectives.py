@@ -45,12 +45,13 @@ OBJECTIVES = {
         seeds=7,
     ),
 }
-# A phrase whose words are nearly independent adds no likelihood, but still saves a token.
-_PHRASE_TOKEN_COST = 1.2
+# A phrase whose words are nearly independent adds no likelihood, but still saves a token. And
+# overlapping phrases stand in for one another far more than parts of words do.
+_FOR_PHRASES = {
+    "likelihood": replace(OBJECTIVES["likelihood"], token_cost=2.5),
+    "compression": replace(OBJECTIVES["compression"], worth_of_use=3.0),
+}
 
 
 def objective_for(name: str, boundaries: str) -> Objective:
-    objective = OBJECTIVES[name]
-    if boundaries == "phrase" and not objective.penalty:
-        return replace(objective, token_cost=_PHRASE_TOKEN_COST)
-    return objective
+    return (_FOR_PHRASES if boundaries == "phrase" else OBJECTIVES)[name]
