@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from oracles import any_text, stock_ids, tokens
 from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
-from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers
-from transformers import AutoTokenizer
+from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, processors
+from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 from hf_unigram import UnigramError, count, load, train
 from hf_unigram.text.alphabet import Atoms
@@ -171,6 +171,38 @@ def test_tokens_among_phonemes_decode_as_words(pipeline, tmp_path):
     ids = model.encode("<sil> K AE <sil> ZH T")
     assert model.decode(ids) == auto(model, tmp_path).decode(ids) == "<sil> K AE <sil> <unk> T"
     assert model.decode_batch([ids]) == [model.decode(ids)]
+
+
+TEMPLATES = {
+    "bert": processors.BertProcessing(("[SEP]", 4), ("[CLS]", 3)),
+    "roberta": processors.RobertaProcessing(("[SEP]", 4), ("[CLS]", 3), add_prefix_space=False),
+    "template": processors.TemplateProcessing(
+        "[CLS] $A [SEP]", special_tokens=[("[CLS]", 3), ("[SEP]", 4)]
+    ),
+}
+
+
+@pytest.mark.parametrize("mask", [None, "[MASK]"])
+@pytest.mark.parametrize("template", TEMPLATES)
+def test_like_another_kind_keeps_its_template(english, template, mask, tmp_path):
+    names = ["[PAD]", "a", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
+    backend = Tokenizer(models.WordPiece(dict(zip(names, range(6), strict=True))))
+    backend.add_special_tokens([name for name in names if name != "a"])
+    backend.post_processor = TEMPLATES[template]
+    theirs = PreTrainedTokenizerFast(tokenizer_object=backend, unk_token="[UNK]", mask_token=mask)
+    model = train(english[:999], vocab_size=600, like=theirs)
+    stock, text = auto(model, tmp_path), "the [MASK] is"
+    encoding = stock(text, return_offsets_mapping=True)
+    assert encoding.input_ids == model.encode(text, add_special_tokens=True)
+    pieces = stock.convert_ids_to_tokens(encoding.input_ids)
+    assert (model.pieces[0], pieces[0], pieces[-1]) == ("[PAD]", "[CLS]", "[SEP]")
+    if mask:
+        assert [text[start:end] for start, end in encoding.offset_mapping[1:-1]] == text.split()
+        assert stock(text.split(), is_split_into_words=True).input_ids == encoding.input_ids
+        assert (
+            model.encode_with_offsets(text, add_special_tokens=True).offsets
+            == encoding.offset_mapping
+        )
 
 
 def test_code_pieces_and_counts_that_serve_them(sources, tmp_path):

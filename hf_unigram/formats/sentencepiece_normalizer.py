@@ -9,7 +9,6 @@ from sentencepiece import SentencePieceNormalizer, sentencepiece_model_pb2
 
 from hf_unigram.base.errors import UnigramError
 from hf_unigram.text.alphabet import ATOM_END, Bytes
-from hf_unigram.text.normalizer import backend_normalizer
 from hf_unigram.text.pipeline import Pipeline
 from hf_unigram.text.steps import (
     METASPACE,
@@ -19,6 +18,7 @@ from hf_unigram.text.steps import (
     NormalizingStep,
     Runs,
     Spaces,
+    backend_normalizer,
     before_each,
     replace,
 )

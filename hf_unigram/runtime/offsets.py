@@ -15,8 +15,7 @@ from hf_unigram.base.ragged import Ragged, offsets_of, ranges
 from hf_unigram.base.symbols import END, to_symbols
 from hf_unigram.text.alignment import Aligner
 from hf_unigram.text.alphabet import Bytes
-from hf_unigram.text.normalizer import backend_normalizer
-from hf_unigram.text.steps import flattened
+from hf_unigram.text.steps import backend_normalizer, flattened
 from hf_unigram.text.vocabulary import Vocabulary
 from hf_unigram.text.words import is_white
 

@@ -14,9 +14,18 @@ from hf_unigram.base.jit import Array, helper, kernel
 from hf_unigram.base.ragged import Ragged, offsets_of, ranges, read_only
 from hf_unigram.base.symbols import END, FIRST_ADDED, read_symbol
 from hf_unigram.text.character_map import HARD, CharacterMap, Table
-from hf_unigram.text.normalizer import backend_normalizer, clings
+from hf_unigram.text.normalizer import clings
 from hf_unigram.text.pipeline import Pipeline
-from hf_unigram.text.steps import Effect, Opaque, Pattern, Runs, Spaces, backend_of, regex_of
+from hf_unigram.text.steps import (
+    Effect,
+    Opaque,
+    Pattern,
+    Runs,
+    Spaces,
+    backend_normalizer,
+    backend_of,
+    regex_of,
+)
 from hf_unigram.text.words import is_white
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ import numpy as np
 from hf_unigram.base.jit import Array
 from hf_unigram.base.ragged import Ragged
 from hf_unigram.text.character_map import CharacterMap
-from hf_unigram.text.steps import Effect, NormalizingStep, backend_of
+from hf_unigram.text.steps import Effect, NormalizingStep, backend_normalizer
 from hf_unigram.text.words import is_added
 
 # Characters that join a neighbour's grapheme or compose with it.
@@ -23,10 +23,6 @@ def clings(character: str) -> bool:
     import regex
 
     return bool(regex.search(_CLINGING, character + unicodedata.normalize("NFKD", character)[0]))
-
-
-def backend_normalizer(steps: Sequence[NormalizingStep]) -> Normalize:
-    return backend_of([step.json for step in steps]).normalizer.normalize_str if steps else str
 
 
 class Normalizer:

@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from hf_unigram.base.errors import MAX_PIECE_LENGTH, UnigramError
 from hf_unigram.base.options import PieceOptions
 from hf_unigram.text.alphabet import BYTE_CHARACTERS, Atoms, Bytes
-from hf_unigram.text.normalizer import backend_normalizer
 from hf_unigram.text.pipeline import Pipeline
 from hf_unigram.text.presets import LOOKS_LIKE_BYTE
-from hf_unigram.text.steps import backend_of
+from hf_unigram.text.steps import backend_normalizer, backend_of
 
 # Longer candidates crowd out good ones in text without spaces, but code has long names.
 _USUAL_LENGTH, _LONGER, _USUAL_PHRASE = 16, 32, 48

@@ -12,7 +12,7 @@ from hf_unigram.base.symbols import spell_added
 from hf_unigram.text import cutting, patterns
 from hf_unigram.text.character_map import CharacterMap
 from hf_unigram.text.metaspace import cut_metaspace, cut_one
-from hf_unigram.text.normalizer import Normalizer, backend_normalizer, clings
+from hf_unigram.text.normalizer import Normalizer, clings
 from hf_unigram.text.steps import (
     METASPACE,
     SQUEEZE_SPACES,
@@ -25,6 +25,7 @@ from hf_unigram.text.steps import (
     Pattern,
     Runs,
     Spaces,
+    backend_normalizer,
     backend_of,
     before_each,
 )

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Any
@@ -128,6 +128,10 @@ class NormalizingStep:
         return cls(
             step, Effect.MAPS if by_character else Effect.OTHER, len(text) == 1 and bool(content)
         )
+
+
+def backend_normalizer(steps: Sequence[NormalizingStep]) -> Callable[[str], str]:
+    return backend_of([step.json for step in steps]).normalizer.normalize_str if steps else str
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from hf_unigram.base.errors import UnigramError
 from hf_unigram.base.options import PipelineOptions
 from hf_unigram.formats.loading import load_any
 from hf_unigram.runtime.bundle import Bundle
-from hf_unigram.text import presets
+from hf_unigram.text import presets, stages
 from hf_unigram.text.steps import Json, flattened, sequence
 from hf_unigram.text.vocabulary import Vocabulary
 
@@ -21,6 +21,12 @@ _WITH_LIKE = {
     "split_digits",
 }
 _TOKEN_OPTIONS = {"preset", "unk_token", "bos_token", "eos_token", "pad_token", "mask_token"}
+_TRIM_OFFSETS = {
+    "type": "ByteLevel",
+    "add_prefix_space": True,
+    "trim_offsets": True,
+    "use_regex": True,
+}
 _ABOUT_THEIR_PIPELINE = {"add_prefix_space", "do_lower_case", "errors", "vocab_size"}
 
 
@@ -80,10 +86,39 @@ def _with_tokens_of(theirs: Json, config: Json, options: PipelineOptions) -> Bun
     ]
     framing = [step for step in flattened(theirs["post_processor"]) if step["type"] != "ByteLevel"]
     spec["post_processor"] = sequence("processors", framing)
-    spec["added_tokens"] = [token | {"id": 0} for token in spec["added_tokens"]]
-    vocabulary = Vocabulary(spec).renumbered((piece, presets.RESERVED_SCORE) for piece in pieces)
+    if mask := config.get("mask_token"):
+        spec = _for_an_encoder(spec, mask, options)
+    numbered = _in_their_ids(spec, theirs, unknown)
+    vocabulary = numbered.renumbered((piece, presets.RESERVED_SCORE) for piece in pieces)
     kept = {name: value for name, value in config.items() if name not in _ABOUT_THEIR_PIPELINE}
     return Bundle(vocabulary, kept | {"unk_token": unknown, "clean_up_tokenization_spaces": False})
+
+
+def _for_an_encoder(spec: Json, mask: str, options: PipelineOptions) -> Json:
+    """With the masked preset's handling of spaces, which split words and masking need."""
+    added = [t | {"lstrip": True} if t["content"] == mask else t for t in spec["added_tokens"]]
+    framing = list(flattened(spec["post_processor"]))
+    if not any(step.get("trim_offsets") for step in framing):
+        framing.insert(0, _TRIM_OFFSETS)
+    prefix = {"add_prefix_space": options.prefix_space is not False}
+    framing = [step | prefix if "trim_offsets" in step else step for step in framing]
+    text_stages = stages.from_options(replace(options, preset="masked"))
+    return (
+        spec
+        | text_stages
+        | {"added_tokens": added, "post_processor": sequence("processors", framing)}
+    )
+
+
+def _in_their_ids(spec: Json, theirs: Json, unknown: str) -> Vocabulary:
+    """Their templates name tokens by id, so `spec` has to start from their numbering."""
+    known = {number: piece for piece, number in theirs["model"]["vocab"].items()}
+    known |= {token["id"]: token["content"] for token in theirs["added_tokens"]}
+    pieces = [*(known.get(n, "") for n in range(max(known, default=-1) + 1)), unknown]
+    ids = {piece: number for number, piece in enumerate(pieces)}
+    model = spec["model"] | {"vocab": [[piece, 0.0] for piece in pieces], "unk_id": ids[unknown]}
+    added = [token | {"id": ids[token["content"]]} for token in spec["added_tokens"]]
+    return Vocabulary(spec | {"model": model, "added_tokens": added})
 
 
 def _with_more_tokens(original: Bundle, options: PipelineOptions) -> Bundle:
