@@ -56,9 +56,17 @@ class UnigramModel(Bundle):
 
         Raises:
             UnigramError: If a piece is empty or reserved, or a score is not a finite number.
+                Only training can apply `atoms` and `split_digits`, so those are errors too.
         """
-        spec, config = blank_tokenizer(PipelineOptions.parse(options))
+        settings = PipelineOptions.parse(options)
+        for name in sorted(settings.changed(PipelineOptions).keys() & {"atoms", "split_digits"}):
+            raise UnigramError(
+                f"only training can apply {name}; drop it, or pass seed_pieces to train"
+            )
+        spec, config = blank_tokenizer(settings)
         blank = Vocabulary(spec)
+        if settings.boundaries == "phrase":
+            blank = blank.across_words()
         reserved = {blank.pieces[number] for number in blank.reserved_ids}
         for piece, score in pieces.items():
             if not isinstance(piece, str) or not encode_text(piece, "a piece"):

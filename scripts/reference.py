@@ -40,6 +40,9 @@ KEYWORDS_HEAD = '''"""The options' names and types, for editors and type checker
 scripts/reference.py writes this file. To change an option, edit its dataclass and run that.
 """
 
+# fmt: off
+# ruff: noqa: E501, RUF100
+
 from collections.abc import Mapping, Sequence
 from typing import Literal, TypedDict
 '''

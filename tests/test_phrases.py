@@ -14,7 +14,16 @@ from oracles import any_text, distribution, stock_ids, tokens
 from sentencepiece import SentencePieceProcessor
 from transformers import AutoTokenizer
 
-from hf_unigram import UnigramError, convert, count, extend, tokenize_dataset, train, trim
+from hf_unigram import (
+    UnigramError,
+    UnigramModel,
+    convert,
+    count,
+    extend,
+    tokenize_dataset,
+    train,
+    trim,
+)
 from hf_unigram.base import memory
 from hf_unigram.base.options import TrainOptions
 from hf_unigram.corpus.mixing import Corpus, name_sources
@@ -183,6 +192,13 @@ def test_tiny_and_odd_corpora(texts):
         all(map(math.isfinite, model.scores))
         and model.decode_batch(model.encode_batch(texts)) == texts
     )
+
+
+def test_phrases_of_ones_own():
+    model = UnigramModel.from_pieces({" of the": -1.0}, boundaries="phrase")
+    assert model.tokenize("a of the") == ["a", " of the"]
+    with pytest.raises(UnigramError, match="only training"):
+        UnigramModel.from_pieces({"Cl": -1.0}, atoms="smiles")
 
 
 def test_phrases_need_a_pipeline_that_lets_them_match():

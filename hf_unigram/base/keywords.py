@@ -3,6 +3,9 @@
 scripts/reference.py writes this file. To change an option, edit its dataclass and run that.
 """
 
+# fmt: off
+# ruff: noqa: E501, RUF100
+
 from collections.abc import Mapping, Sequence
 from typing import Literal, TypedDict
 
