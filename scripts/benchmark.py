@@ -1,7 +1,8 @@
 """Run us and the peers side by side, and write the rows into docs/benchmarks.md.
 
 DATA holds NAME.train.txt and NAME.test.txt for each corpus; docs/benchmarks.md describes them.
-Only the rows measured are replaced, so one corpus or peer can be run at a time.
+Only the rows measured are replaced, so one corpus or peer can be run at a time. Rows of a table that
+the page leaves out are only printed.
 """
 
 import argparse
@@ -12,9 +13,9 @@ from pathlib import Path
 from suites.bench import SIZES, Bench
 from suites.tables import write_row
 
-SUITES = ["training", "startup", "quality", "encoding", "scale", "formats", "editing", "interfaces"]
-SUITES += ["pipelines", "new_rows", "trimmed_encoder", "adapter"]
-SUITES += ["phrase_peers", "phrases", "phrase_speed", "language_model", "chat", "fastest_bpe"]
+SUITES = ["overview", "fastest_bpe", "training", "startup", "scale", "quality", "encoding"]
+SUITES += ["adapter", "chat", "pipelines", "phrases", "phrase_speed", "language_model"]
+SUITES += ["editing", "new_rows", "trimmed_encoder", "formats", "interfaces"]
 
 
 def main() -> None:

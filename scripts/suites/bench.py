@@ -22,6 +22,7 @@ SIZES = {
     "code": 32_000,
     "protein": 8_000,
 }
+UNSEEN = {"unseen": 32_000, "de": 8_000, "ru": 8_000, "zh": 8_000}  # no part in tuning
 # Each peer's name, and the boundaries that it trains with.
 PEERS = {
     "SentencePiece": ("sentencepiece", "script"),
@@ -52,19 +53,19 @@ class Bench:
         return [size for size in among if size in (self.only_sizes or [size])]
 
     def train_file(self, corpus: str) -> Path:
-        """`NAME-1mb` is evenly spaced lines of NAME; `prose` is en, 20 times over."""
+        """`NAME-10mb` is evenly spaced lines of NAME; `prose` is en, 20 times over."""
         given, made = (folder / _file_name(corpus, "train") for folder in (self.data, self.work))
         if given.exists():
             return given
         if not made.exists() and corpus == "prose":
             made.write_bytes(self.train_file("en").read_bytes() * 20)
         elif not made.exists():
-            whole = (self.data / f"{corpus.removesuffix('-1mb')}.train.txt").read_bytes()
-            made.write_bytes(b"".join(whole.splitlines(True)[:: max(1, round(len(whole) / 1e6))]))
+            whole = self.train_file(corpus.removesuffix("-10mb")).read_bytes()
+            made.write_bytes(b"".join(whole.splitlines(True)[:: max(1, len(whole) // 10**7)]))
         return made
 
     def test_file(self, corpus: str) -> Path:
-        return self.data / _file_name(corpus.removesuffix("-1mb"), "test")
+        return self.data / _file_name(corpus, "test")
 
     def head(self, corpus: str, size: int) -> list[str]:
         """The training texts within the file's first `size` bytes."""

@@ -9,7 +9,7 @@ import hf_unigram
 from suites.bench import SIZES, Bench, seconds
 from suites.tables import Row
 
-_BYTES = 8_000_000
+_BYTES = 3_000_000
 _ROLES = ("user", "assistant")
 
 
@@ -47,7 +47,7 @@ def _compared(dataset, model, stock, threads: int) -> dict[str, str]:
     found = ours()
     if found.to_dict() != theirs().select_columns(found.column_names).to_dict():
         raise SystemExit("apply_chat_template gives other ids or masks")
-    our_rate, their_rate = len(dataset) / seconds(ours, 3), len(dataset) / seconds(theirs, 1)
+    our_rate, their_rate = len(dataset) / seconds(ours, 3), len(dataset) / seconds(theirs, 3)
     return {
         "Our rows/s": f"{our_rate:.0f}",
         "Stock map": f"{their_rate:.0f}",

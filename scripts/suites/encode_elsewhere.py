@@ -27,7 +27,7 @@ def load(peer, path):
 if __name__ == "__main__":
     peer, path, texts_file = sys.argv[1:]
     texts, times = json.loads(Path(texts_file).read_text("utf-8")), []
-    for _ in range(5):
+    for _ in range(3):
         encode, flatten = load(peer, path)
         start = time.perf_counter()
         result = encode(texts, add_special_tokens=False)

@@ -4,7 +4,7 @@ import json
 import subprocess
 import timeit
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -19,6 +19,8 @@ from suites.bench import SIZES, Bench, seconds
 from suites.tables import Row
 
 _BYTES = 16_000_000
+_REPEATS = 3
+_SAMPLING = {"enable_sampling": True, "alpha": 0.1, "nbest_size": -1}
 _SENTENCE = "The quick brown fox jumps over the lazy dog."
 
 
@@ -29,7 +31,7 @@ def run(bench: Bench) -> Iterator[Row]:
         folder = model.save_pretrained(bench.work / f"{corpus}-encoding")
         texts = plain_texts(bench, corpus, model)
         yield batch_row(bench, "encoding", corpus, model, folder, texts)
-        yield from _sampling_and_datasets(bench, corpus, model, folder, texts)
+        yield _sampling_and_datasets(bench, corpus, model, folder, texts)
         if corpus == "en":
             yield from _one_sentence(model)
 
@@ -50,52 +52,64 @@ def _megabytes(texts: list[str]) -> float:
     return len("".join(texts).encode()) / 1e6
 
 
-def _rate(megabytes: float, call, repeats: int = 5) -> float:
-    return megabytes / seconds(call, repeats)
+def _rate(texts: list[str], call: Callable, load: Callable[[], object]) -> float:
+    """Each call gets a freshly loaded tokenizer, whose word cache is empty."""
+    return _megabytes(texts) / min(seconds(partial(call, load()), 1) for _ in range(_REPEATS))
+
+
+def fresh(folder: Path) -> hf_unigram.UnigramModel:
+    model = hf_unigram.load(folder)
+    model.encode_batch(["Tables are built on first use."])
+    return model
 
 
 def batch_row(bench: Bench, table: str, corpus: str, model, folder: Path, texts: list[str]) -> Row:
-    array, threads, megabytes = pa.array(texts), bench.threads, _megabytes(texts)
-    processor, rate = _twin(bench, model, folder), partial(_rate, megabytes)
-    if processor.encode(texts) != model.encode_batch(texts):
+    array, threads, twin = pa.array(texts), bench.threads, _twin(bench, model, folder)
+    if twin.encode(texts) != model.encode_batch(texts):
         raise SystemExit(f"SentencePiece gives other ids on {corpus}")
     checksum = zlib.crc32(np.asarray(model.encode_batch(array).values))
-    peers = {"SentencePiece": rate(lambda: processor.encode(texts))}
+    peers = {"SentencePiece": _rate(texts, lambda peer: peer.encode(texts), lambda: twin)}
     cells = dict.fromkeys(("tokenizers 1.0", "tokie"), "-")
     for peer in cells if bench.peer_python else ():
         time, theirs = _elsewhere(bench, peer, folder, texts)
         cells[peer] = "other ids"
         if theirs == checksum:
-            peers[peer] = megabytes / time
-    ours = rate(lambda: model.encode_batch(array, threads=threads))
-    values = {
-        "Ours, Arrow": ours,
-        "Ours, lists": rate(lambda: model.encode_batch(texts, threads=threads)),
+            peers[peer] = _megabytes(texts) / time
+    ours = {
+        name: _rate(texts, call, partial(fresh, folder))
+        for name, call in {
+            "Ours, Arrow": lambda ours: ours.encode_batch(array, threads=threads),
+            "Ours, flat": lambda ours: ours.encode_flat(texts, threads=threads),
+            "Ours, lists": lambda ours: ours.encode_batch(texts, threads=threads),
+        }.items()
     }
-    shown = {name: f"{value:.0f}" for name, value in (values | peers).items()}
-    columns = [*values, "SentencePiece", *cells]
-    ratio = {"Arrow / fastest peer": f"{ours / max(peers.values()):.1f}"}
-    return Row(table, {"Corpus": corpus}, {name: (cells | shown)[name] for name in columns} | ratio)
+    shown = cells | {name: f"{value:.0f}" for name, value in (ours | peers).items()}
+    columns = [*ours, "SentencePiece", *cells]
+    return Row(table, {"Corpus": corpus}, {name: shown[name] for name in columns})
 
 
-def _sampling_and_datasets(
-    bench: Bench, corpus: str, model, folder: Path, texts: list[str]
-) -> Iterator[Row]:
-    array, threads = pa.array(texts), bench.threads
-    processor, rate = _twin(bench, model, folder), partial(_rate, _megabytes(texts))
-    ours = rate(lambda: model.sample_batch(texts, alpha=0.1, threads=threads))
-    theirs = rate(
-        lambda: processor.encode(texts, enable_sampling=True, alpha=0.1, nbest_size=-1), 1
+def _sampling_and_datasets(bench: Bench, corpus: str, model, folder: Path, texts: list[str]) -> Row:
+    twin, load = _twin(bench, model, folder), partial(fresh, folder)
+    few, dataset = texts[: len(texts) // 8], datasets.Dataset(pa.table({"text": texts}))
+    sampling = (
+        _rate(few, lambda ours: ours.sample_batch(few, alpha=0.1, threads=bench.threads), load),
+        _rate(few, lambda peer: peer.encode(few, **_SAMPLING), lambda: twin),
     )
-    yield _versus("sampling", corpus, ours, "SentencePiece", theirs)
-
-    dataset, stock = (
-        datasets.Dataset(pa.table({"text": array})),
-        AutoTokenizer.from_pretrained(folder),
+    tokenize = partial(hf_unigram.tokenize_dataset, dataset, return_attention_mask=True)
+    mapping = (
+        _rate(texts, tokenize, load),
+        _rate(
+            texts,
+            lambda stock: dataset.map(lambda rows: stock(rows["text"]), batched=True),
+            partial(AutoTokenizer.from_pretrained, folder),
+        ),
     )
-    ours = rate(lambda: hf_unigram.tokenize_dataset(dataset, model, return_attention_mask=True))
-    theirs = rate(lambda: dataset.map(lambda rows: stock(rows["text"]), batched=True), 1)
-    yield _versus("datasets", corpus, ours, "Stock map", theirs)
+    cells = (
+        f"{ours:.0f} / {theirs:.1f} = {ours / theirs:.1f}" for ours, theirs in (sampling, mapping)
+    )
+    return Row(
+        "datasets", {"Corpus": corpus}, dict(zip(("Sampling", "Mapping"), cells, strict=True))
+    )
 
 
 def _elsewhere(bench: Bench, peer: str, folder: Path, texts: list[str]) -> list[float]:
@@ -110,11 +124,6 @@ def _elsewhere(bench: Bench, peer: str, folder: Path, texts: list[str]) -> list[
         folder / "texts.json",
     ]
     return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
-
-
-def _versus(table: str, corpus: str, ours: float, peer: str, theirs: float) -> Row:
-    values = {"Ours": f"{ours:.0f}", peer: f"{theirs:.1f}", "Times as fast": f"{ours / theirs:.1f}"}
-    return Row(table, {"Corpus": corpus}, values)
 
 
 def _one_sentence(model) -> Iterator[Row]:

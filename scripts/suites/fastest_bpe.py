@@ -13,7 +13,9 @@ import pyarrow as pa
 from tokenizers.pre_tokenizers import ByteLevel
 
 import hf_unigram
+from hf_unigram.evaluation.measure import Measured
 from suites.bench import COMMAND, SIZES, Bench, seconds
+from suites.encoding import fresh
 from suites.tables import Row
 
 _SIZES = SIZES | dict.fromkeys(["unseen", "prose", "large"], 32_000)
@@ -34,14 +36,13 @@ def run(bench: Bench) -> Iterator[Row]:
         file, repeats = bench.train_file(corpus), 1 if corpus in _GIGABYTES else 3
         bpe = bench.work / f"{corpus}-gigabpe.json"
         yield _training(bench, corpus, file, bpe, repeats)
-        _add_missing_bytes(bpe)
         yield _encoding(bench, corpus, file, bpe, repeats)
 
 
 def _training(bench: Bench, corpus: str, file: Path, bpe: Path, repeats: int) -> Row:
     size, threads = _SIZES[corpus], bench.threads
     ours = bench.train(file, size, repeats=repeats)
-    theirs = bench.process([sys.executable, "-c", _TRAIN, file, size, bpe, threads], repeats)
+    theirs = train_gigabpe(bench, corpus, size, bpe, repeats)
     values = {
         "Our s": f"{ours.seconds:.2f}",
         "Its s": f"{theirs.seconds:.2f}",
@@ -54,27 +55,25 @@ def _training(bench: Bench, corpus: str, file: Path, bpe: Path, repeats: int) ->
         train = partial(hf_unigram.train, files=file, vocab_size=size, threads=threads)
         our_call = seconds(lambda: train().save_pretrained(bench.work / "ours"), 2)
         train_bpe = partial(gigabpe.train_tokenizer, pretokenizer="bytelevel", threads=threads)
-        their_call = seconds(lambda: train_bpe([str(file)], size, str(bpe)), 2)
+        their_call = seconds(lambda: train_bpe([str(file)], size, str(bench.work / "bpe.json")), 2)
         values["Imports aside"] = f"{their_call / our_call:.2f}"
     return Row("gigabpe", {"Corpus": corpus}, values)
 
 
-def _add_missing_bytes(bpe: Path) -> None:
-    """gigatoken needs all 256, and gigabpe keeps only those that it saw."""
+def train_gigabpe(bench: Bench, corpus: str, size: int, bpe: Path, repeats: int) -> Measured:
+    """It keeps only the bytes that it saw. The others are added, or it would lose text."""
+    command = [sys.executable, "-c", _TRAIN, bench.train_file(corpus), size, bpe, bench.threads]
+    run = bench.process(command, repeats)
     spec = json.loads(bpe.read_bytes())
     for character in sorted(ByteLevel.alphabet()):
         spec["model"]["vocab"].setdefault(character, len(spec["model"]["vocab"]))
     bpe.write_text(json.dumps(spec), "utf-8")
+    return run
 
 
 def _encoding(bench: Bench, corpus: str, file: Path, bpe: Path, repeats: int) -> Row:
     folder, output, threads = bench.work / "ours", bench.work / "ids.npy", bench.threads
     megabytes = file.stat().st_size / 1e6
-
-    def load_ours() -> hf_unigram.UnigramModel:
-        model = hf_unigram.load(folder)
-        model.encode_batch(["Tables are built on first use."])
-        return model
 
     def cell(our_call: Callable, their_call: Callable) -> str:
         """Each call gets a freshly loaded tokenizer, whose word cache is empty."""
@@ -84,7 +83,7 @@ def _encoding(bench: Bench, corpus: str, file: Path, bpe: Path, repeats: int) ->
         )
         return f"{ours:.0f} / {theirs:.0f} = {ours / theirs:.2f}"
 
-    load_theirs = partial(gigatoken.Tokenizer, str(bpe))
+    load_ours, load_theirs = partial(fresh, folder), partial(gigatoken.Tokenizer, str(bpe))
     options = {"split_special_tokens": False, "threads": threads}
     values = {
         "From a file": cell(

@@ -3,6 +3,7 @@
 import random
 import warnings
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import datasets
 import pyarrow as pa
@@ -11,8 +12,15 @@ import hf_unigram
 from suites.bench import COMMAND, Bench, seconds
 from suites.tables import Row
 
-_SIZES = {"10 KB": 10_000, "2 MB": 2_000_000, "20 MB": 20_000_000}
+_SIZES = {"10 KB": 10_000, "1 MB": 1_000_000, "10 MB": 10_000_000}
 _VOCAB = 4_000
+_PIPELINES = {
+    "phrases": {"boundaries": "phrase"},
+    "llama3": {"split_pattern": "llama3"},
+    "ByteLevel": {"pre_tokenizer": "bytelevel"},
+    "masked": {"pipeline": "sentencepiece", "preset": "masked"},
+    "lowercase": {"normalizer": "lowercase"},
+}
 
 
 def run(bench: Bench) -> Iterator[Row]:
@@ -59,6 +67,11 @@ def _calls(bench: Bench, texts: list[str], everything: bool) -> dict[str, Callab
         "sample_batch": lambda: model.sample_batch(array),
         "tokenize_dataset": lambda: hf_unigram.tokenize_dataset(dataset, model, block_size=512),
     }
+    calls["offsets"] = lambda: model.encode_batch_with_offsets(array)
+    calls["encode_files"] = lambda: hf_unigram.encode_files(model, file, out.with_suffix(".bin"))
+    calls["train, phrases"] = lambda: hf_unigram.train(
+        array, vocab_size=_VOCAB, boundaries="phrase"
+    )
     if not everything:
         return calls
 
@@ -72,6 +85,10 @@ def _calls(bench: Bench, texts: list[str], everything: bool) -> dict[str, Callab
         hf_unigram.load("google-t5/t5-small"),
     )
     smaller, larger = len(model) * 3 // 4, len(model) + 500
+    for name, options in _PIPELINES.items():
+        train = partial(hf_unigram.train, array, vocab_size=_VOCAB, **options)
+        calls[f"train, {name}"] = train
+        calls[f"encode_batch, {name}"] = partial(train().encode_batch, array)
     return calls | {
         "count": lambda: hf_unigram.count(texts),
         "encode, row by row": lambda: list(map(model.encode, texts)),

@@ -10,30 +10,16 @@ from hf_unigram.evaluation.measure import measure
 from hf_unigram.evaluation.peers import PeerJob
 from suites.bench import Bench, kept
 from suites.superbpe import across_words, truncated
-from suites.tables import Row
 
 SIZES = [32_000, 8_000, 128_000]
 CORPORA = ["en", "hu", "files"]
-UNSEEN = ["unseen", "de"]  # these take no part in tuning
 _MAIN_SIZE = 32_000
 _LONGEST_PHRASE = 48
 
 
-def run(bench: Bench) -> Iterator[Row]:
-    for corpus, size in cases(bench):
-        for name, path in peers(bench, corpus, size):
-            key = {"Corpus": corpus, "Size": f"{size:,}", "Peer": name}
-            metrics = scored(bench, corpus, path)
-            values = {
-                "Bytes a token": f"{metrics['bytes_a_token']:.3f}",
-                "Bigram bits": f"{metrics['bigram_bits_a_byte']:.3f}",
-            }
-            yield Row("phrase-peers", key, values)
-
-
 def cases(bench: Bench) -> Iterator[tuple[str, int]]:
     for size in bench.sizes(SIZES):
-        for corpus in bench.corpora(CORPORA + UNSEEN if size == _MAIN_SIZE else CORPORA):
+        for corpus in bench.corpora(CORPORA):
             yield corpus, size
 
 

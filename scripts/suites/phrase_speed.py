@@ -1,12 +1,11 @@
 """The time and memory of training phrase vocabularies, and the speed of encoding with them."""
 
-import sys
 from collections.abc import Iterator
-from dataclasses import replace
 
 import hf_unigram
-from suites import encoding, phrase_peers, superbpe
+from suites import encoding, phrase_peers
 from suites.bench import Bench
+from suites.overview import timed_superbpe
 from suites.tables import Row
 
 _SIZE = 32_000
@@ -31,7 +30,9 @@ def _training(bench: Bench, corpus: str) -> Row:
     file, repeats = bench.train_file(corpus), 1 if large else 3
     phrases = bench.train(file, _SIZE, *_PHRASES, repeats=repeats)
     words = bench.train(file, _SIZE, repeats=repeats)
-    theirs = _superbpe_seconds(bench, corpus) if bench.peers(["SuperBPE"]) and not large else None
+    theirs = (
+        timed_superbpe(bench, corpus, _SIZE)[0] if bench.peers(["SuperBPE"]) and not large else None
+    )
     values = {
         "Our s": f"{phrases.seconds:.2f}",
         "Our MB": f"{phrases.peak_megabytes:,.0f}",
@@ -40,11 +41,3 @@ def _training(bench: Bench, corpus: str) -> Row:
         "Times as fast": f"{theirs / phrases.seconds:.1f}" if theirs else "-",
     }
     return Row("phrase-training", {"Corpus": corpus}, values)
-
-
-def _superbpe_seconds(bench: Bench, corpus: str) -> float:
-    """Both stages in one process, at the best transition point."""
-    percent, _ = phrase_peers.best_superbpe(bench, corpus, _SIZE)
-    first = bench.job("bpe-trainer", "script", corpus, _SIZE * percent // 100)
-    job = replace(first, folder=str(bench.work / "timed-superbpe"))
-    return bench.process([sys.executable, "-P", superbpe.__file__, job.json, _SIZE], 1).seconds

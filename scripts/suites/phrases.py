@@ -1,41 +1,44 @@
 """Held-out quality of `boundaries="phrase"`, against the peers and against our `space`."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 from suites import phrase_peers
-from suites.bench import Bench
+from suites.bench import SIZES, Bench
 from suites.quality import compared
 from suites.tables import Row
 
-_WITHOUT_PEERS = ["ja", "multi", "protein"]
-_COLUMNS = {"Bytes a token": "bytes_a_token", "Bigram bits": "bigram_bits_a_byte"}
+_WITHOUT_SPACES = ["ja", "multi", "protein"]
+_METRICS = ("bytes_a_token", "bigram_bits_a_byte")
 _OBJECTIVES = ["compression", "likelihood"]
 
 
 def run(bench: Bench) -> Iterator[Row]:
     for corpus, size in phrase_peers.cases(bench):
-        peers = dict(phrase_peers.peers(bench, corpus, size))
+        values = {}
+        for name, path in phrase_peers.peers(bench, corpus, size):
+            name, _, point = name.partition(" at ")
+            theirs = phrase_peers.scored(bench, corpus, path)
+            values[name] = _figures(theirs) + f" ({point})" * bool(point)
+        values = dict.fromkeys(["BPE", "SuperBPE", "SentencePiece"], "-") | values
         for objective in _OBJECTIVES:
-            yield from _rows(bench, "phrases", corpus, size, objective, peers)
-    for size in bench.sizes(phrase_peers.SIZES):
-        for corpus in bench.corpora(_WITHOUT_PEERS):
+            values[f"Our `{objective}`"] = _figures(_ours(bench, corpus, size, "phrase", objective))
+        yield Row("phrases", {"Corpus": corpus, "Size": f"{size:,}"}, values)
+    for corpus in bench.corpora(_WITHOUT_SPACES):
+        for size in bench.sizes([SIZES[corpus]] if bench.only_sizes is None else bench.only_sizes):
+            values = {}
             for objective in _OBJECTIVES:
-                words = {"space": bench.ours(corpus, size, boundaries="space", objective=objective)}
-                yield from _rows(bench, "phrases-space", corpus, size, objective, words)
+                both = (_ours(bench, corpus, size, b, objective) for b in ("phrase", "space"))
+                values[f"`{objective}`"] = compared(_METRICS[0], *(m[_METRICS[0]] for m in both))
+            yield Row("phrases-space", {"Corpus": corpus, "Size": f"{size:,}"}, values)
 
 
-def _rows(
-    bench: Bench, table: str, corpus: str, size: int, objective: str, others: dict[str, Path]
-) -> Iterator[Row]:
-    path = bench.ours(corpus, size, boundaries="phrase", objective=objective)
-    ours = phrase_peers.scored(bench, corpus, path)
-    if ours["round_trip_failures"]:
-        raise SystemExit(f"our phrases lose text on {corpus}")
-    for other, tokenizer in others.items():
-        theirs = phrase_peers.scored(bench, corpus, tokenizer)
-        key = {"Corpus": corpus, "Size": f"{size:,}", "Objective": objective, "Against": other}
-        values = {
-            label: compared(name, ours[name], theirs[name]) for label, name in _COLUMNS.items()
-        }
-        yield Row(table, key, values)
+def _ours(bench: Bench, corpus: str, size: int, boundaries: str, objective: str) -> dict:
+    path = bench.ours(corpus, size, boundaries=boundaries, objective=objective)
+    metrics = phrase_peers.scored(bench, corpus, path)
+    if metrics["round_trip_failures"]:
+        raise SystemExit(f"our tokenizer loses text on {corpus}")
+    return metrics
+
+
+def _figures(metrics: dict) -> str:
+    return ", ".join(f"{metrics[name]:.3f}" for name in _METRICS)

@@ -12,6 +12,7 @@ from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, tr
 import hf_unigram
 from hf_unigram.text.patterns import NAMED
 from suites.bench import Bench, seconds
+from suites.encoding import fresh
 from suites.tables import Row
 
 _SMALL = {"transcripts": (128, 256, 500), "protein": (100,)}
@@ -111,8 +112,8 @@ def _code(bench: Bench) -> Row:
 def speed(bench: Bench) -> Iterator[Row]:
     for corpus in bench.corpora(["en", "files"]):
         yield from _named(bench, corpus)
-    for name in _OTHERS if bench.corpora(["hu"]) else ():
-        yield _other(bench, name, "hu")
+    for name in _OTHERS if bench.corpora(["de"]) else ():
+        yield _other(bench, name, "de")
 
 
 def _named(bench: Bench, corpus: str) -> Iterator[Row]:
@@ -122,8 +123,8 @@ def _named(bench: Bench, corpus: str) -> Iterator[Row]:
 
     def times(*flags: str) -> tuple[float, float]:
         training = bench.train(bench.train_file(corpus), _SIZE, *flags).seconds
-        model = hf_unigram.load(bench.work / "ours")
-        return training, seconds(lambda: model.encode_batch(texts, threads=bench.threads), 5)
+        models = [fresh(bench.work / "ours") for _ in range(3)]
+        return training, seconds(lambda: models.pop().encode_batch(texts, threads=bench.threads))
 
     default = times()
     for name in NAMED:
@@ -150,9 +151,10 @@ def _other(bench: Bench, name: str, corpus: str) -> Row:
         hf_unigram.train(files=path, vocab_size=_SIZE, **options),
         bench.head(corpus, 4_000_000),
     )
-    backend = model.vocabulary.backend
-    our_encoding = seconds(lambda: model.encode_batch(texts, threads=bench.threads))
-    their_encoding = seconds(lambda: [encoding.ids for encoding in backend.encode_batch(texts)])
+    models = [fresh(model.save_pretrained(bench.work / "ours")) for _ in range(3)]
+    backends = [Tokenizer.from_str(model.vocabulary.json) for _ in models]
+    our_encoding = seconds(lambda: models.pop().encode_batch(texts, threads=bench.threads))
+    their_encoding = seconds(lambda: [row.ids for row in backends.pop().encode_batch(texts)])
     values = {
         "Training": f"{their_training / our_training:.1f}",
         "Encoding": f"{their_encoding / our_encoding:.1f}",

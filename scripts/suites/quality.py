@@ -7,31 +7,19 @@ from hf_unigram.evaluation.measure import measure
 from suites.bench import PEERS, SIZES, Bench
 from suites.tables import Row
 
-_UNSEEN = {"unseen": 32_000, "de": 8_000, "ru": 8_000, "zh": 8_000}
 _COLUMNS = {
     "Bytes a token": "bytes_a_token",
-    "Unigram bits": "unigram_bits_a_byte",
     "Bigram bits": "bigram_bits_a_byte",
     "Morpheme F1": "morpheme_f1",
 }
 
 
 def run(bench: Bench) -> Iterator[Row]:
-    cases = [("quality", corpus, SIZES[corpus]) for corpus in bench.corpora()]
-    cases += [("quality-edges", f"{corpus}-1mb", 8_000) for corpus in bench.corpora()]
-    cases += [
-        ("quality-edges", corpus, size) for size in (2_000, 128_000) for corpus in bench.corpora()
-    ]
-    cases += [
-        ("quality-unseen", corpus, _UNSEEN[corpus])
-        for corpus in bench.corpora(_UNSEEN)
-        if bench.test_file(corpus).exists()
-    ]
-    for peer in bench.peers():
-        for table, corpus, size in cases:
-            if table == "quality" or peer != "UnigramTrainer":
+    for peer in bench.peers(["SentencePiece", "BpeTrainer"]):
+        for corpus in bench.corpora():
+            for size in bench.only_sizes or [SIZES[corpus]]:
                 key = {"Peer": peer, "Corpus": corpus, "Size": f"{size:,}"}
-                yield Row(table, key, _compare(bench, peer, corpus, size))
+                yield Row("quality", key, _compare(bench, peer, corpus, size))
 
 
 def _compare(bench: Bench, peer: str, corpus: str, size: int) -> dict[str, str]:
@@ -48,7 +36,7 @@ def _compare(bench: Bench, peer: str, corpus: str, size: int) -> dict[str, str]:
         boundaries=PEERS[peer][1],
         prefix_space=True,
     )
-    gold = bench.data / f"{corpus.removesuffix('-1mb')}.morphemes.tsv"
+    gold = bench.data / f"{corpus}.morphemes.tsv"
     report = hf_unigram.evaluate(
         [model, job.result],
         files=bench.test_file(corpus),

@@ -1,4 +1,4 @@
-"""A gigabyte against SentencePiece, and larger or harder input under a memory budget."""
+"""Large or hard input under a memory budget."""
 
 import shlex
 from collections.abc import Iterator
@@ -9,42 +9,31 @@ import hf_unigram
 from hf_unigram.evaluation.measure import Measured
 from suites.bench import COMMAND, SIZES, Bench
 from suites.tables import Row
-from suites.training import compare
 
 _SIZE = 32_000
 _QUARTER_OF_JA = "337MB"
 
 
 def run(bench: Bench) -> Iterator[Row]:
-    for corpus in bench.corpora(["large", "prose"]):
-        yield compare(bench, "gigabyte", "SentencePiece", corpus, _SIZE)
-    if bench.corpora(["budget"]):
-        yield from _streamed(bench)
-        yield from _spaceless(bench)
-        yield _sampled(bench)
+    yield _streamed(bench)
+    yield _spaceless(bench)
+    yield _sampled(bench)
 
 
-def _streamed(bench: Bench) -> Iterator[Row]:
-    file = bench.train_file("large")
+def _streamed(bench: Bench) -> Row:
+    files = [str(bench.train_file("large"))] * 3
     train = [*COMMAND, "train", "-", "--max-memory", "1GB", "--output", str(bench.work / "ours")]
-    for copies in (1, 9):
-        pipe = f"cat {shlex.join([str(file)] * copies)} | {shlex.join(train)}"
-        name = f"large × {copies} ({copies * file.stat().st_size / 1e9:.1f} GB), piped"
-        yield _row(name, bench.process(["sh", "-c", pipe], repeats=1))
+    pipe = f"cat {shlex.join(files)} | {shlex.join(train)}"
+    return _row("large three times over, piped", bench.process(["sh", "-c", pipe], repeats=1))
 
 
-def _spaceless(bench: Bench) -> Iterator[Row]:
+def _spaceless(bench: Bench) -> Row:
     file, random = bench.work / "spaceless.txt", np.random.default_rng(0)
-    for megabytes, line in ((100, 1_000), (300, 1_000), (300, None)):
-        letters = np.frombuffer(b"ACGT", np.uint8)[
-            random.integers(4, size=megabytes * 10**6, dtype=np.uint8)
-        ]
-        if line:
-            letters[line::line] = ord("\n")
-        letters.tofile(file)
-        name = f"{megabytes} MB of random DNA, {f'lines of {line:,}' if line else 'one line'}"
-        yield _row(name, bench.train(file, _SIZE, "--max-memory", "1GB", repeats=1))
+    letters = np.frombuffer(b"ACGT", np.uint8)
+    letters[random.integers(4, size=300_000_000, dtype=np.uint8)].tofile(file)
+    run = bench.train(file, _SIZE, "--max-memory", "1GB", repeats=1)
     file.unlink()
+    return _row("300 MB of random DNA, as one line", run)
 
 
 def _row(name: str, run: Measured) -> Row:

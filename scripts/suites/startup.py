@@ -6,8 +6,11 @@ import tempfile
 from collections.abc import Iterator
 from unittest.mock import patch
 
+import pyarrow as pa
+
 import hf_unigram
-from suites.bench import SIZES, Bench, seconds
+from suites import encoding
+from suites.bench import Bench, seconds
 from suites.tables import Row
 
 
@@ -21,13 +24,19 @@ def run(bench: Bench) -> Iterator[Row]:
     yield _row("Train on 100 KB, against `import numba`", warm, numba)
     yield _row("First-run compilation, against `import numba`", cold - warm, numba)
 
+    file = bench.train_file("ja")
+    folder = hf_unigram.train(files=file).save_pretrained(bench.work / "ja-threads")
+    texts = pa.array(file.read_text("utf-8").split("\n"))
+
     def train(threads: int) -> float:
-        file = bench.train_file("ja")
-        return seconds(
-            lambda: hf_unigram.train(files=file, vocab_size=SIZES["ja"], threads=threads), 2
-        )
+        return seconds(lambda: hf_unigram.train(files=file, threads=threads), 2)
+
+    def encode(threads: int) -> float:
+        models = [encoding.fresh(folder) for _ in range(3)]
+        return seconds(lambda: models.pop().encode_batch(texts, threads=threads), len(models))
 
     yield _row("Train on ja with one thread, against two; imports aside", train(1), train(2))
+    yield _row("Encode ja with one thread, against two", encode(1), encode(2))
 
 
 def _row(name: str, measured: float, reference: float) -> Row:

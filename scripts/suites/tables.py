@@ -23,12 +23,12 @@ def read_table(page: Path, table: str) -> list[dict[str, str]]:
 
 
 def write_row(page: Path, row: Row) -> None:
-    """Replace the row with this key, or add it."""
-    page.touch()
+    """Replace the row with this key, or add it, if the page has its table."""
     text, new = page.read_text("utf-8"), row.key | row.values
+    if not (found := _find(text, row.table)):
+        return
     rows = [new if row.key.items() <= old.items() else old for old in read_table(page, row.table)]
     rows += [new] * (new not in rows)
     grid = [list(new), ["---"] * len(new), *([old.get(name, "-") for name in new] for old in rows)]
     table = f"<!-- {row.table} -->\n" + "".join(f"| {' | '.join(cells)} |\n" for cells in grid)
-    found = _find(text, row.table)
-    page.write_text(text.replace(found[0], table) if found else f"{text}\n{table}", "utf-8")
+    page.write_text(text.replace(found[0], table), "utf-8")

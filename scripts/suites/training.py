@@ -1,4 +1,4 @@
-"""Whole-process training time and memory, with default options, against each peer."""
+"""Whole-process training time and memory, with default options, against SentencePiece."""
 
 from collections.abc import Iterator
 
@@ -8,16 +8,17 @@ from suites.tables import Row
 
 
 def run(bench: Bench) -> Iterator[Row]:
-    for peer in bench.peers():
-        for corpus in bench.corpora():
-            yield compare(bench, "training", peer, corpus, SIZES[corpus])
+    for corpus in bench.corpora([*SIZES, "en-10mb", "ja-10mb"]):
+        yield _compare(bench, "SentencePiece", corpus, SIZES[corpus.removesuffix("-10mb")])
 
 
-def compare(bench: Bench, table: str, peer: str, corpus: str, size: int) -> Row:
+def _compare(bench: Bench, peer: str, corpus: str, size: int) -> Row:
     ours = bench.train(bench.train_file(corpus), size)
     theirs = measure(bench.peer_job(peer, corpus, size).command, bench.threads, bench.cap)
     if theirs.failure and theirs.seconds < bench.cap:
-        print(f"{peer} failed: {theirs.failure}")
+        raise SystemExit(
+            f"{peer} failed on {corpus}, which says nothing of its speed: {theirs.failure}"
+        )
     over = "over " if theirs.failure else ""
     values = {
         "Our s": f"{ours.seconds:.2f}",
@@ -26,4 +27,4 @@ def compare(bench: Bench, table: str, peer: str, corpus: str, size: int) -> Row:
         "Our MB": f"{ours.peak_megabytes:,.0f}",
         "Its MB": f"{over}{theirs.peak_megabytes:,.0f}",
     }
-    return Row(table, {"Peer": peer, "Corpus": corpus}, values)
+    return Row("training", {"Corpus": corpus}, values)
