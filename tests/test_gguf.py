@@ -1,5 +1,7 @@
 """GGUF files, read with llama.cpp's package. scripts/llama_cpp_route.py runs llama.cpp itself."""
 
+import json
+
 import gguf
 import numpy as np
 import pytest
@@ -111,7 +113,10 @@ def test_phrases_need_no_cut(english, tmp_path):
     assert any(" " in piece.strip() for piece in fields[Keys.Tokenizer.LIST])
 
 
-def test_a_template_with_bos(counts, tmp_path):
-    with pytest.warns(UnigramWarning, match="<s>"):
-        path = convert(train(counts, vocab_size=450, preset="causal"), tmp_path / "a.gguf")
-    assert contents(path)[0][Keys.Tokenizer.ADD_BOS] is True
+def test_the_way_round_a_template_with_bos(counts, tmp_path):
+    folder = train(counts, vocab_size=450, preset="causal").save_pretrained(tmp_path / "causal")
+    with pytest.raises(UnigramError, match=r"not even BOS.*post_processor"):
+        convert(folder, tmp_path / "a.gguf")
+    spec = json.loads((folder / "tokenizer.json").read_bytes()) | {"post_processor": None}
+    (folder / "tokenizer.json").write_text(json.dumps(spec))
+    assert contents(convert(folder, tmp_path / "a.gguf"))[0][Keys.Tokenizer.ADD_BOS] is False

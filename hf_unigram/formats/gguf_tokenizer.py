@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from gguf import GGUFWriter, TokenType
 
-from hf_unigram.base.errors import UnigramError, warn
+from hf_unigram.base.errors import UnigramError
 from hf_unigram.runtime.bundle import Bundle
 from hf_unigram.text.alphabet import Bytes
 from hf_unigram.text.pipeline import Joining
@@ -48,9 +48,12 @@ def _obstacles(model: Bundle) -> Iterator[tuple[str, str]]:
         yield "groups digits from the left", "train with single digits, or without split_digits"
     if min(learned.values()) <= _UNKNOWN_SCORE or "\0" in "".join(learned):
         yield "cannot hold a piece with NUL or a score of -1000", "trim such pieces"
-    before, after = vocabulary.template
-    if after or before not in ([], [_role_id(model, "bos")]):
-        yield "adds no token to a text but BOS", "train with the causal or chat preset"
+    if any(vocabulary.template):  # it ignores add_bos_token for this kind of tokenizer
+        yield (
+            "adds no token to a text, not even BOS",
+            "train with the plain or chat preset, or set post_processor to null in a copy of "
+            "tokenizer.json and write the tokens in your prompts",
+        )
 
 
 def _groups_digits(vocabulary: Vocabulary) -> bool:
@@ -98,9 +101,4 @@ def _add_roles(writer: GGUFWriter, model: Bundle) -> None:
     writer.add_bos_token_id(eos if bos is None else bos)
     writer.add_pad_token_id(eos if pad is None else pad)
     writer.add_add_eos_token(False)
-    writer.add_add_bos_token(starts := bool(model.vocabulary.template[0]))
-    if starts:
-        warn(
-            f"some builds of llama.cpp, such as 9222, do not add {model.config['bos_token']} for "
-            "this kind of tokenizer; if llama-tokenize shows none, start your prompts with it"
-        )
+    writer.add_add_bos_token(False)
