@@ -1,8 +1,8 @@
 """Run us and the peers side by side, and write the rows into docs/benchmarks.md.
 
 DATA holds NAME.train.txt and NAME.test.txt for each corpus; docs/benchmarks.md describes them.
-Only the rows measured are replaced, so one corpus or peer can be run at a time. Rows of a table that
-the page leaves out are only printed.
+Only the rows measured are replaced, so one corpus or peer can be run at a time. Rows of a table
+that the page leaves out are only printed.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""Work on many bytes at once, for which Numba has no words. LLVM compiles it for any processor."""
+"""Machine operations for which Numba has no words. LLVM compiles them for any processor."""
 
 from collections.abc import Callable
 from typing import Any
@@ -77,6 +77,18 @@ def lowest_bit(_: Any, mask: Any) -> Any:
         return builder.cttz(values[0], cgutils.true_bit)
 
     return types.intp(types.uint64), generate
+
+
+@intrinsic
+def choose(_: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
+    """`chosen if condition else otherwise`, which LLVM is told not to turn into a branch."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        result = builder.select(*values)
+        result.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return result
+
+    return chosen(types.boolean, chosen, chosen), generate
 
 
 @intrinsic

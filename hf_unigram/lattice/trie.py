@@ -10,7 +10,7 @@ from hf_unigram.base.symbols import END
 from hf_unigram.lattice.graph import NO_PIECE, Lattice
 
 # The child of node n by a letter is node `base + letter`, provided that its `owner` is n.
-NODE = np.dtype([("base", np.uint32), ("owner", np.uint32), ("score", np.float64)])
+NODE = np.dtype([("base", np.uint32), ("owner", np.uint32)])
 ROOT = 0
 _FREE = 0xFFFFFFFF
 _OTHER, _STOP, _FIRST_LETTER = range(3)  # letters for unlisted symbols, and for END
@@ -21,7 +21,8 @@ class Trie:
     """Its last piece is the unknown character: it stands for any symbol that is not a piece."""
 
     letters: Array  # uint32 (symbols,): small numbers for the symbols, the commonest first
-    nodes: Array  # NODE (nodes,); a node where no piece ends scores -inf
+    nodes: Array  # NODE (nodes,)
+    scores: Array  # float64 (nodes,): -inf where no piece ends. Apart, so that nodes stay small.
     piece: Array  # uint32 (nodes,): the longest piece on the way to this node
     parent: Array  # uint32 (pieces + 1,), as in Lattice
     length: Array  # uint32 (pieces + 1,)
@@ -69,10 +70,11 @@ def build_trie(pieces: Ragged, scores: Array) -> Trie:
     depths = np.repeat(np.arange(1, len(ending) + 1), [len(level) for level in ending])
     best = np.concatenate(ending)
     nodes, places = _lay_out(np.concatenate(uppers), np.concatenate(edges), alphabet)
-    nodes["score"][places] = np.where(length[best] == depths, scores[best], -np.inf)
+    node_scores = np.zeros(len(nodes))
+    node_scores[places] = np.where(length[best] == depths, scores[best], -np.inf)
     piece = np.full(len(nodes), NO_PIECE, np.uint32)
     piece[places[1:]] = best[1:]
-    return Trie(letters, nodes, piece, parent, length)
+    return Trie(letters, nodes, node_scores, piece, parent, length)
 
 
 def _number_letters(codes: Array) -> tuple[Array, int]:

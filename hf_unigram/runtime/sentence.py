@@ -15,7 +15,7 @@ MAX_SENTENCE = 4096  # bytes
 class SentenceEncoder:
     def __init__(self, cutter: WordCutter, trie: Trie, path_to_ids: PathToIds) -> None:
         spelling = (path_to_ids.ids, path_to_ids.fallback)
-        self._tables = (*cutter_tables(cutter), *trie.arrays, *spelling)
+        self._tables = (*cutter_tables(cutter), *trie.arrays, trie.scores, *spelling)
         self._size = 2 * cutter.capacity(MAX_SENTENCE, 1)  # each byte may be a word, with an END
         self._idle: list[tuple[Array, ...]] = []
 
@@ -23,10 +23,12 @@ class SentenceEncoder:
         try:
             scratch = self._idle.pop()
         except IndexError:  # each thread needs its own
-            kinds = ((1, np.uint8), (5, np.int64), (3, np.uint32), (1, np.float64), (1, np.int32))
+            kinds: tuple[tuple[int, type], ...]
+            kinds = ((1, np.uint8), (5, np.int64), (2, np.uint32), (1, np.float64))
+            kinds += ((1, np.uint64), (1, np.int32))
             scratch = (*(np.empty((rows, self._size), kind) for rows, kind in kinds), NO_SPANS)
         size = _encode(np.frombuffer(text, np.uint8), *self._tables, *scratch)
-        ids: list[int] = scratch[4][0, :size].tolist()
+        ids: list[int] = scratch[5][0, :size].tolist()
         self._idle.append(scratch)
         return ids
 
@@ -68,23 +70,25 @@ def _encode(
     nodes: Array,
     piece: Array,
     length: Array,
+    scores: Array,
     token: Array,
     fallback: Array,
     data: Array,
     numbers: Array,
     symbols: Array,
     best: Array,
+    last: Array,
     ids: Array,
     no_spans: Array,
 ) -> int:
-    """Numba is slow to tell a tuple's type, hence the many arguments. The last six are scratch."""
-    cuts, codes, last, path = numbers[0], symbols[0], symbols[1], symbols[2]
+    """Numba is slow to tell a tuple's type, hence the arguments. The last seven are scratch."""
+    cuts, codes, path = numbers[0], symbols[0], symbols[1]
     count = cut_sentence(
         text, prefixes, word_ends, looks, spelling, tokens, by_first_byte, data[0], numbers
     )
     offsets = numbers[3][: count + 1]
     decode_words(data[0], cuts[:count], cuts[1 : count + 1], codes, offsets)
-    viterbi(codes, offsets, (letters, nodes, piece, length), best[0], last, path)
+    viterbi(codes, offsets, (letters, nodes, scores, piece), best[0], last[0], path)
     return spell_words(
         codes, offsets, path, (token, length, fallback), (ids[0], numbers[4], no_spans)
     )

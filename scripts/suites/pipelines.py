@@ -123,8 +123,8 @@ def _named(bench: Bench, corpus: str) -> Iterator[Row]:
 
     def times(*flags: str) -> tuple[float, float]:
         training = bench.train(bench.train_file(corpus), _SIZE, *flags).seconds
-        models = [fresh(bench.work / "ours") for _ in range(3)]
-        return training, seconds(lambda: models.pop().encode_batch(texts, threads=bench.threads))
+        loaded = [fresh(bench.work / "ours") for _ in range(3)]
+        return training, seconds(lambda: loaded.pop().encode_batch(texts, threads=bench.threads))
 
     default = times()
     for name in NAMED:
@@ -151,9 +151,9 @@ def _other(bench: Bench, name: str, corpus: str) -> Row:
         hf_unigram.train(files=path, vocab_size=_SIZE, **options),
         bench.head(corpus, 4_000_000),
     )
-    models = [fresh(model.save_pretrained(bench.work / "ours")) for _ in range(3)]
-    backends = [Tokenizer.from_str(model.vocabulary.json) for _ in models]
-    our_encoding = seconds(lambda: models.pop().encode_batch(texts, threads=bench.threads))
+    loaded = [fresh(model.save_pretrained(bench.work / "ours")) for _ in range(3)]
+    backends = [Tokenizer.from_str(model.vocabulary.json) for _ in loaded]
+    our_encoding = seconds(lambda: loaded.pop().encode_batch(texts, threads=bench.threads))
     their_encoding = seconds(lambda: [row.ids for row in backends.pop().encode_batch(texts)])
     values = {
         "Training": f"{their_training / our_training:.1f}",
