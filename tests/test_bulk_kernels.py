@@ -12,7 +12,7 @@ import hf_unigram
 from hf_unigram.base.ragged import Ragged
 from hf_unigram.base.table import WordTable
 from hf_unigram.base.utf8 import is_utf8
-from hf_unigram.runtime import word_cache
+from hf_unigram.runtime import encoder, word_cache
 
 EDGE_BYTES = [0, 0x41, 0x7F, 0x80, 0x8F, 0x90, 0x9F, 0xA0, 0xBF, 0xC0, 0xC1, 0xC2, 0xDF, 0xE0]
 EDGE_BYTES += [0xE1, 0xED, 0xEF, 0xF0, 0xF1, 0xF4, 0xF5, 0xFF]
@@ -70,3 +70,13 @@ def test_a_cache_that_keeps_filling_up_changes_no_id(options, monkeypatch):
     for threads in (1, 3, 3):
         assert model.encode_batch(texts, threads=threads) == stock
     assert Ragged.from_offsets(*model.encode_flat(texts)).to_lists() == stock
+
+
+def test_very_long_texts_are_shared_out_with_no_change(model, english, monkeypatch):
+    texts = [" ".join(english[:2_000]), "", "<s>".join(english[2_000:3_000])]
+    stock = [row.ids for row in model.vocabulary.backend.encode_batch(texts, False, False)]
+    drawn = model.sample_batch(texts, seed=1, threads=1)
+    monkeypatch.setattr(encoder, "_LARGEST_BLOCK", 1 << 12)
+    assert encoder.are_very_long(Ragged.from_strings(texts))
+    assert model.encode_batch(texts, threads=3) == stock
+    assert model.sample_batch(texts, seed=1, threads=3) == drawn

@@ -33,18 +33,33 @@ def posteriors(lattice: Lattice, scores: Array) -> tuple[Array, Array, Array]:
     return edges
 
 
-def draw_path(
-    distinct: Ragged, lattice: Lattice, scores: Array, words: Array, rows: Array, keys: Array
-) -> tuple[Ragged, Array]:
-    """Draw a path through each of `words`, which index `distinct`. Returns those words and it.
+class Draws:
+    """Draws a path through each of `words`, which index `distinct`.
 
     Text i is `words[rows[i]:rows[i + 1]]`, and its draws depend on `keys[i]` alone.
     """
-    offsets = offsets_of(distinct.lengths[words])
-    codes, path = np.empty((2, offsets[-1]), np.uint32)
-    weighed = (scores, log_sums(lattice, scores), distinct.data, distinct.offsets)
-    _draw(lattice.arrays, weighed, (words, rows, keys), codes, path)
-    return Ragged.from_offsets(codes, offsets), path
+
+    def __init__(
+        self,
+        distinct: Ragged,
+        lattice: Lattice,
+        scores: Array,
+        words: Array,
+        rows: Array,
+        keys: Array,
+    ) -> None:
+        self._lattice, self._words, self._rows, self._keys = lattice, words, rows, keys
+        self._weighed = (scores, log_sums(lattice, scores), distinct.data, distinct.offsets)
+        self.offsets = offsets_of(distinct.lengths[words])
+
+    def draw(self, run: slice = slice(None)) -> tuple[Ragged, Array]:
+        """These words, and the path through them."""
+        first, stop, _ = run.indices(len(self._words))
+        offsets = self.offsets[first : stop + 1] - self.offsets[first]
+        codes, path = np.empty((2, offsets[-1]), np.uint32)
+        texts = (self._words, self.offsets, self._rows, self._keys)
+        _draw(self._lattice.arrays, self._weighed, texts, (first, stop), codes, path)
+        return Ragged.from_offsets(codes, offsets), path
 
 
 @helper
@@ -136,18 +151,22 @@ def draw_word(
 def _draw(
     lattice: tuple[Array, ...],
     weighed: tuple[Array, ...],
-    texts: tuple[Array, Array, Array],
+    texts: tuple[Array, Array, Array, Array],
+    run: tuple[int, int],
     codes: Array,
     path: Array,
 ) -> None:
-    scores, onward, distinct_codes, offsets = weighed
-    words, rows, keys = texts
-    size = 0
-    for row in range(len(keys)):
-        row_start = size
-        for word in words[rows[row] : rows[row + 1]]:
-            stream = (keys[row], size - row_start)
-            draw_word(lattice, (scores, onward), offsets[word], stream, path[size:])
-            for position in range(offsets[word], offsets[word + 1]):
-                codes[size] = distinct_codes[position]
-                size += 1
+    scores, onward, distinct_codes, distinct_offsets = weighed
+    words, offsets, rows, keys = texts
+    size = row = 0
+    for index in range(run[0], run[1]):
+        while rows[row + 1] <= index:
+            row += 1
+        start, stream = (
+            distinct_offsets[words[index]],
+            (keys[row], offsets[index] - offsets[rows[row]]),
+        )
+        draw_word(lattice, (scores, onward), start, stream, path[size:])
+        for position in range(start, distinct_offsets[words[index] + 1]):
+            codes[size] = distinct_codes[position]
+            size += 1

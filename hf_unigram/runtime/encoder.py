@@ -9,7 +9,7 @@ import numpy as np
 
 from hf_unigram.base.errors import UnigramError
 from hf_unigram.base.jit import Array
-from hf_unigram.base.ragged import GrowingRows, Ragged
+from hf_unigram.base.ragged import GrowingRows, Ragged, ranges
 from hf_unigram.base.symbols import spell_added, to_symbols
 from hf_unigram.base.table import WordTable
 from hf_unigram.base.threads import thread_map
@@ -126,7 +126,7 @@ class Encoder:
             return self._sentences.encode(text)
         if len(text) <= _BACKEND_IS_QUICKER and self.vocabulary.unk_id is not None:
             return list(self.vocabulary.backend.encode(text.decode(), add_special_tokens=False).ids)
-        return list(self._encode_block(Ragged.from_text(text)).data.tolist())
+        return list(self.encode(Ragged.from_text(text), 1).data.tolist())
 
     def encode_words(self, words: Ragged) -> Ragged:
         """Each word's ids. The words are taken as already normalised."""
@@ -136,18 +136,19 @@ class Encoder:
     def encode(self, texts: Ragged, threads: int) -> Ragged:
         if isinstance(self.splitter, BackendSplitter) and self.vocabulary.unk_id is not None:
             return self._encode_by_backend(texts)
-        _ = self._cached  # made once, before the threads ask for it
-        return by_blocks(lambda rows: self._encode_block(texts[rows]), texts, threads)
+        splitter, cache = self._cached
+        if not are_very_long(texts):
+            return by_blocks(lambda rows: cache.encode(splitter.split(texts[rows])), texts, threads)
+        split = splitter.split(texts)
+        words = split.words
+        ids = by_blocks(lambda rows: cache.encode(Split.of_words(words[rows])), words, threads)
+        return Ragged.from_offsets(ids.data, ids.offsets[split.rows])
 
     def _encode_by_backend(self, texts: Ragged) -> Ragged:
         """Where it would have to cut the words anyway, it may as well finish the job."""
         strings = list(map(bytes.decode, texts.to_bytes()))
         encodings = self.vocabulary.backend.encode_batch_fast(strings, add_special_tokens=False)
         return Ragged.from_lists([encoding.ids for encoding in encodings])
-
-    def _encode_block(self, texts: Ragged) -> Ragged:
-        splitter, cache = self._cached
-        return cache.encode(splitter.split(texts))
 
     @cached_property
     def _cached(self) -> tuple[Splitter, WordCache]:
@@ -159,7 +160,7 @@ class Encoder:
             refine = splitter.refine
 
             def encode_chunks(chunks: Ragged) -> Ragged:
-                return words.encode(refine(Split(chunks, np.arange(len(chunks) + 1))))
+                return words.encode(refine(Split.of_words(chunks)))
 
             return coarse, WordCache(encode_chunks)
         return splitter, words
@@ -180,9 +181,14 @@ class Encoder:
         if self.vocabulary.unk_id is not None:
             is_piece[list(self.vocabulary.pieces[self.vocabulary.unk_id].encode())] = False
         cuts: Array = is_piece[:, None] | is_piece
-        inner = np.setdiff1d(np.arange(len(pieces.data)), pieces.starts, assume_unique=True)
+        inner = ranges(pieces.starts + 1, (pieces.lengths - 1).clip(min=0))
         cuts[pieces.data[inner - 1], pieces.data[inner]] = False
         return cuts
+
+
+def are_very_long(texts: Ragged) -> bool:
+    """Whether blocks must be made of words, since one text is far too much for a block."""
+    return texts.size > 2 * _LARGEST_BLOCK * len(texts)
 
 
 def by_blocks(encode: Callable[[slice], Ragged], texts: Ragged, threads: int) -> Ragged:

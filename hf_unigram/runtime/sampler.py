@@ -13,9 +13,9 @@ from hf_unigram.base.options import check_number
 from hf_unigram.base.ragged import Ragged
 from hf_unigram.base.table import hash_words
 from hf_unigram.lattice.nbest import draw_from_best
-from hf_unigram.lattice.sampling import draw_path
+from hf_unigram.lattice.sampling import Draws
 from hf_unigram.runtime.distribution import check_nbest_size
-from hf_unigram.runtime.encoder import Encoder, by_blocks
+from hf_unigram.runtime.encoder import Encoder, are_very_long, by_blocks
 from hf_unigram.runtime.sentence import MAX_SENTENCE
 
 _FIRST_ROW = np.zeros(1, np.int64)
@@ -60,20 +60,23 @@ class Sampler:
             ids = encoder.spell(words, path)
             return Ragged.from_offsets(ids.data, ids.offsets[word_rows])
 
-        return by_blocks(sample_block, texts, threads)
+        if not (self._takes_any_path and are_very_long(texts)):
+            return by_blocks(sample_block, texts, threads)
+        draws, word_rows = self._draws(encoder, texts, numbers)
+        sizes = Ragged.from_offsets(texts.data, draws.offsets)  # only its lengths are read
+        ids = by_blocks(lambda run: encoder.spell(*draws.draw(run)), sizes, threads)
+        return Ragged.from_offsets(ids.data, ids.offsets[word_rows])
 
     def draw(self, encoder: Encoder, texts: Ragged, numbers: Array) -> tuple[Ragged, Array, Array]:
         """The texts' words, a path through them, and each text's first word.
 
         A text's draw depends on the seed, the text and its row number, and on nothing else.
         """
-        keys, alpha = self._keys(texts, numbers), min(self.alpha, _GREEDY_ALPHA)
         if self._takes_any_path:
-            words = encoder.words(texts)
-            lattice, scores = encoder.trie.match(words.distinct), encoder.scaled_scores(alpha)
-            drawn = draw_path(words.distinct, lattice, scores, words.order, words.rows, keys)
-            return *drawn, words.rows
+            draws, word_rows = self._draws(encoder, texts, numbers)
+            return *draws.draw(), word_rows
 
+        keys, alpha = self._keys(texts, numbers), min(self.alpha, _GREEDY_ALPHA)
         split = encoder.splitter.split(texts)
         symbols = encoder.symbols(split.words)
         n, bounds = self.nbest_size or 1, symbols.offsets[split.rows]
@@ -87,6 +90,12 @@ class Sampler:
             keys,
         )
         return symbols, path, split.rows
+
+    def _draws(self, encoder: Encoder, texts: Ragged, numbers: Array) -> tuple[Draws, Array]:
+        words, keys = encoder.words(texts), self._keys(texts, numbers)
+        scores = encoder.scaled_scores(min(self.alpha, _GREEDY_ALPHA))
+        lattice = encoder.trie.match(words.distinct)
+        return Draws(words.distinct, lattice, scores, words.order, words.rows, keys), words.rows
 
     @property
     def _takes_any_path(self) -> bool:

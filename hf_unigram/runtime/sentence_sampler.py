@@ -37,7 +37,7 @@ class SentenceSampler:
         self._idle: list[tuple[Array, ...]] = []
 
     def sample(self, text: bytes, alpha: float, key: int) -> list[int]:
-        """`text` has at most MAX_SENTENCE bytes, and `key` is that of `draw_path`, as an int64."""
+        """`text` has at most MAX_SENTENCE bytes, and `key` is that of `Draws`, as an int64."""
         try:
             scratch = self._idle.pop()
         except IndexError:  # each thread needs its own

@@ -61,7 +61,7 @@ def _cut_distinct(backend: "Tokenizer", split: Split) -> Split:
     table = WordTable()
     order = table.add(split.words)
     text = ~is_added(table.words)
-    whole = Split(table.words, np.arange(table.size + 1))
+    whole = Split.of_words(table.words)
     parts = whole.replaced(text, backend_words(backend, table.words[text], {})).select(order)
     return Split(parts.words, parts.rows[split.rows])
 

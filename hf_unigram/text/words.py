@@ -28,6 +28,11 @@ class Split:
     words: Ragged
     rows: Array  # int64 (texts + 1,): text i is words[rows[i]:rows[i + 1]]
 
+    @classmethod
+    def of_words(cls, words: Ragged) -> "Split":
+        """Each word as a text of its own."""
+        return cls(words, np.arange(len(words) + 1))
+
     def select(self, texts: Array) -> "Split":
         lengths = np.diff(self.rows)[texts]
         return Split(self.words[ranges(self.rows[texts], lengths)], offsets_of(lengths))
