@@ -33,8 +33,8 @@ class Budget:
 
     @property
     def tally(self) -> int:
-        """Bytes for one tally's tables. Two are alive at once, and a growing table is copied."""
-        return (self.total - _RESERVED) // 6
+        """Bytes for one tally's tables. Larger ones would be no quicker than spilling."""
+        return (self.total - _RESERVED) // 10
 
     @property
     def positions(self) -> int:

@@ -9,6 +9,7 @@ import click
 import hf_unigram
 from hf_unigram.base.atomic import check_writable
 from hf_unigram.base.errors import UnigramError
+from hf_unigram.base.heap import use_one_heap
 from hf_unigram.base.options import DEFAULT_VOCAB_SIZE, CountForOptions, TrainOptions
 from hf_unigram.cli import held_out, parameters
 from hf_unigram.cli.display import logger
@@ -45,6 +46,7 @@ def train(vocab_size: str, output: Path, unseen: tuple[str, ...], **options: Any
     started, sizes = time.perf_counter(), _parse_sizes(vocab_size)
     check_writable(output, folder=True)
     sources = held_out.checked(unseen, options)
+    use_one_heap()
     models = hf_unigram.train(vocab_size=sizes, **options)
     for size, model in models.items():
         model.save_pretrained(output / str(size) if len(models) > 1 else output)
@@ -66,6 +68,7 @@ def count(output: Path, **options: Any) -> None:
             f"name the output NAME.parquet, not {output.name}, so that train knows it"
         )
     check_writable(output, folder=False)
+    use_one_heap()
     counts = hf_unigram.count(**options)
     if not counts.totals.bytes:
         raise UnigramError("the corpus is empty; check the files, or the column")

@@ -10,6 +10,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from hf_unigram.base.errors import UnigramError
+from hf_unigram.base.heap import release_freed
 from hf_unigram.base.jit import Array, kernel
 from hf_unigram.base.ragged import Ragged
 from hf_unigram.base.table import ONCE_EACH, WordTable, hash_words
@@ -127,6 +128,7 @@ class Tally:
         if table.nbytes * self._threads > self._budget and self._depth < _DEEPEST:
             self._write(table)
             table.clear()
+            release_freed()
         self._idle.append(table)
 
     def parts(self) -> Iterator[Counted]:
@@ -134,6 +136,7 @@ class Tally:
         if self._spill.used:
             thread_each(self._write, self._idle, self._threads)
             self._idle = []
+            release_freed()
             for partition in thread_map(self._read, range(PARTITIONS), self._threads):
                 yield from partition.parts()
         elif self._idle:

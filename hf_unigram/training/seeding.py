@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from hf_unigram.base.heap import release_freed
 from hf_unigram.base.jit import Array
 from hf_unigram.base.options import ResourceOptions
 from hf_unigram.base.ragged import Ragged
@@ -32,6 +33,7 @@ def find_seeds(
             Search(max_length, ONCE - 1, False, text.highest_code),
             threads,
         )
+    release_freed()
     return _paint(text.words, shards, threads)
 
 

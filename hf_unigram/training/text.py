@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from hf_unigram.base.errors import UnigramError
+from hf_unigram.base.heap import release_freed
 from hf_unigram.base.jit import Array
 from hf_unigram.base.options import TrimOptions
 from hf_unigram.base.ragged import Ragged, concatenate
@@ -75,6 +76,7 @@ class TrainingText:
 def read_text(named: dict[str, list[Any]], rules: Rules, options: TrimOptions) -> TrainingText:
     """Count the sources, and keep as much of their distinct text as the memory allows."""
     sources = count_sources(named, options, rules.pieces.pipeline)
+    release_freed()
     statistics = _statistics(sources)
     size = sum(source.counts.totals.bytes * source.multiplier for source in sources)
     least_multiplier = min(source.multiplier for source in sources)
@@ -87,7 +89,10 @@ def read_text(named: dict[str, list[Any]], rules: Rules, options: TrimOptions) -
         tally = Tally(options.budget.tally, threads)
         thread_each(lambda block: tally.add(*cutter.cut(block)), _blocks(sources), threads)
         sources.clear()  # to free their memory
+        release_freed()
         sample = sample_words(tally.parts(), positions)
+        del tally
+    release_freed()
     if not sample.distinct:
         raise UnigramError("the corpus is empty once special tokens are cut out; check the files")
     statistics["distinct_words"] = sample.distinct
