@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pytest
 from datasets.fingerprint import Hasher
-from tokenizers import models, normalizers
+from tokenizers import AddedToken, models, normalizers
 from tokenizers.processors import TemplateProcessing
 from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
@@ -118,6 +118,8 @@ def test_changes_while_sampling(model):
     tokenizer("warm")
     tokenizer.add_tokens(["newword"])
     assert tokenizer.encode("newword") == [len(model)]
+    tokenizer.add_tokens([AddedToken("newword", lstrip=True)])
+    assert tokenizer.encode(" newword") == [len(model)]
     tokenizer.backend_tokenizer.normalizer = normalizers.Lowercase()
     assert "".join(tokenizer.tokenize("LOUD")) == "loud"
 

@@ -72,13 +72,14 @@ class Mirrors:
         surroundings = (outline(backend), backend.get_added_tokens_decoder(), size)
         if surroundings != self._surroundings:
             self._made, self._surroundings = {}, surroundings
-        made, key = self._made, (split_special_tokens, in_words)
-        if key not in made:
+        key = (split_special_tokens, in_words)
+        if (mirror := self._made.get(key)) is None:
+            self._check_model(backend)
             spec = json.loads(backend.to_str()) | {"truncation": None, "padding": None}
             glues = in_words and _glues_words(spec)
-            made[key] = Mirror(_keeping_spaces(spec) if glues else spec, key[0], glues)
-            self._model = pickle.dumps(backend.model)
-        return made[key]
+            spec = _keeping_spaces(spec) if glues else spec
+            mirror = self._made[key] = Mirror(spec, split_special_tokens, glues)
+        return mirror
 
     def ready_for(self, backend: Tokenizer, characters: int) -> bool:
         """Whether a batch of this size repays checking the model too. If so, it is checked."""
@@ -88,9 +89,12 @@ class Mirrors:
         model = backend.model
         if self._characters < _SETUP or not isinstance(model, Unigram) or model.alpha is not None:
             return False
-        if pickle.dumps(model) != self._model:
-            self._made = {}
+        self._check_model(backend)
         return True
+
+    def _check_model(self, backend: Tokenizer) -> None:
+        if (model := pickle.dumps(backend.model)) != self._model:
+            self._made, self._model = {}, model
 
 
 def outline(backend: Tokenizer) -> str:
