@@ -182,7 +182,8 @@ def assert_same(ours, theirs):
     assert list(ours) == list(theirs)
     for name in ours:
         assert all(np.array_equal(*rows) for rows in zip(ours[name], theirs[name], strict=True))
-    for one, other in zip(ours.encodings, theirs.encodings, strict=True):
+    for row, (one, other) in enumerate(zip(ours.encodings, theirs.encodings, strict=True)):
+        assert ours.word_ids(row) == other.word_ids
         assert (one.ids, one.offsets, one.word_ids) == (other.ids, other.offsets, other.word_ids)
 
 
@@ -207,6 +208,14 @@ def test_large_batches_equal_stock_in_every_field(tokenizer_model, english, side
         ours = tokenizer(texts, **settings)
         assert isinstance(ours.encodings, LaterEncodings)
         assert_same(ours, stock_call(tokenizer, texts, **settings))
+
+
+def test_offsets_that_only_the_backend_knows_are_left_to_it(t5, english):
+    tokenizer, texts = busy(t5.to_transformers()), english[:300]
+    for rows, is_ours in ((texts, True), ([text + "e\u0301" for text in texts], False)):
+        batch = tokenizer(rows, return_offsets_mapping=True)
+        assert isinstance(batch.encodings, LaterEncodings) == is_ours
+        assert_same(batch, stock_call(tokenizer, rows, return_offsets_mapping=True))
 
 
 def test_large_batches_follow_changes_to_the_backend(model, english):
@@ -242,6 +251,7 @@ def test_a_sampled_batch_has_the_offsets_of_its_own_draws(tokenizer_model, seed)
     assert (first.input_ids == second.input_ids) == bool(seed)
     for batch in (second, first):
         assert [encoding.ids for encoding in batch.encodings] == batch.input_ids
+        assert batch.word_ids(0) == batch[0].word_ids
     if seed:
         tokenizer.enable_sampling(0.0, seed=seed)
         assert tokenizer(TEXTS, padding=True, **ASKED).input_ids == first.input_ids

@@ -10,7 +10,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import PreTrainedTokenizerFast
 
 from hf_unigram import UnigramError
-from hf_unigram.hf.transformers import adapter, internals
+from hf_unigram.hf.transformers import calls, internals
 from hf_unigram.hf.transformers.tokenizers_internals import make_encoding
 
 
@@ -37,8 +37,8 @@ def test_all_encoding_goes_through_encode_plus(spy, method):
 
 def test_encode_plus_has_no_setting_that_we_ignore(spy):
     parameters = inspect.signature(PreTrainedTokenizerFast._encode_plus).parameters
-    assert {name: parameters[name].default for name in adapter._SHAPING} == adapter._SHAPING
-    assert parameters.keys() - {*adapter._SHAPING, *adapter._FIELDS.values()} == {
+    assert {name: parameters[name].default for name in calls._SHAPING} == calls._SHAPING
+    assert parameters.keys() - {*calls._SHAPING, *calls._FIELDS.values()} == {
         *("self", "text", "text_pair", "kwargs", "add_special_tokens", "is_split_into_words"),
         *("return_tensors", "return_overflowing_tokens", "return_length", "verbose"),
         "split_special_tokens",
@@ -71,7 +71,7 @@ def test_no_other_file_uses_a_private_name():
     ours = {"_sampling", "_mirrors", "_encode_call", "_finish_config", "_warn_if_too_long"}
     private = {name for name in dir(PreTrainedTokenizerFast) if name[0] == "_" != name[1]}
     private = (private | {"_special_tokens_map", "_encodings", "__setstate__"}) - ours
-    for path in Path(adapter.__file__).parent.glob("*.py"):
+    for path in Path(calls.__file__).parent.glob("*.py"):
         nodes = ast.walk(ast.parse(path.read_text("utf-8")))
         used = {getattr(node, "attr", None) or getattr(node, "name", None) for node in nodes}
         assert path.stem.endswith("internals") or not used & private, path.name

@@ -12,10 +12,10 @@ from hf_unigram.base.errors import WrongTypeError
 from hf_unigram.base.jit import Array
 from hf_unigram.base.ragged import Ragged, ranges
 from hf_unigram.lattice.viterbi import best_path
-from hf_unigram.runtime.encoder import Encoder, by_blocks
+from hf_unigram.runtime.encoder import Encoder, Words, by_blocks
 from hf_unigram.runtime.layout import FIRST, Layout, lay_out
 from hf_unigram.runtime.layout import Truncation as Truncation
-from hf_unigram.runtime.offsets import as_pairs, as_word_ids, template_tokens
+from hf_unigram.runtime.offsets import as_pairs, as_word_ids, template_tokens, words_of_tokens
 from hf_unigram.runtime.sampler import Sampler
 
 Template = tuple[Sequence[int], Sequence[int]]  # the ids before and after a text
@@ -92,28 +92,41 @@ def encode(encoder: Encoder, batch: Batch, request: Request, rows: Array | int =
 
 def segment(encoder: Encoder, texts: Ragged, request: Request, rows: Array | int = 0) -> Ragged:
     """The first half of `encode`: each text's ids or, with offsets, its TOKENs."""
-    sampler = request.sampler
-    if sampler is None and not request.offsets:
+    if not request.offsets and request.sampler is None:
         return encoder.encode(texts, request.threads)
     numbers = rows if isinstance(rows, np.ndarray) else rows + np.arange(len(texts))
-    if sampler is not None and not request.offsets:
-        return sampler.sample(encoder, texts, numbers, request.threads)
+    if not request.offsets and request.sampler is not None:
+        return request.sampler.sample(encoder, texts, numbers, request.threads)
     locator = encoder.locator
 
     def locate(block: slice) -> Ragged:
-        if sampler is None:
-            words = encoder.words(texts[block])
-            symbols, order = words.distinct, words.order
-            path = best_path(symbols, encoder.trie)
-        else:
-            symbols, path, _ = sampler.draw(encoder, texts[block], numbers[block])
-            order = np.arange(len(symbols))
+        words, path = _words_and_path(encoder, texts[block], request.sampler, numbers[block])
         spans = np.empty((4 * len(path), 2), np.int32)
-        ids = encoder.spell(symbols, path, spans)[order]
+        ids = encoder.spell(words.distinct, path, spans)[words.order]
         used = ranges(ids.starts, ids.lengths)
         return locator.locate(texts[block], ids.packed(), spans.take(used, axis=0))
 
     return by_blocks(locate, texts, request.threads)
+
+
+def word_ids(encoder: Encoder, texts: Ragged, request: Request, numbers: Array) -> Ragged:
+    """Just the word of each token that `segment` gives, which takes no aligning with the text."""
+
+    def number_words(block: slice) -> Ragged:
+        words, path = _words_and_path(encoder, texts[block], request.sampler, numbers[block])
+        return words_of_tokens(encoder.spell(words.distinct, path).lengths[words.order], words.rows)
+
+    return by_blocks(number_words, texts, request.threads)
+
+
+def _words_and_path(
+    encoder: Encoder, texts: Ragged, sampler: Sampler | None, numbers: Array
+) -> tuple[Words, Array]:
+    if sampler is None:
+        words = encoder.words(texts)
+        return words, best_path(words.distinct, encoder.trie)
+    symbols, path, rows = sampler.draw(encoder, texts, numbers)
+    return Words(symbols, np.arange(len(symbols)), rows), path
 
 
 def located_rows(encoder: Encoder, tokens: Array, layout: Layout, slots: Sequence[int]) -> Ragged:

@@ -60,11 +60,10 @@ class Locator:
             )
             places, bounds = places.repeat(widths, axis=0), offsets_of(widths)[bounds]
         tokens, firsts = np.zeros(len(ids.data), TOKEN), bounds[:-1].repeat(ids.lengths)
-        words = np.diff(split.rows)
         tokens["id"] = ids.data
         tokens["start"] = places[firsts + spans[:, 0], 0]
         tokens["end"] = places[firsts + spans[:, 1] - 1, 1]
-        tokens["word"] = ranges(np.zeros_like(words), words).repeat(ids.lengths)
+        tokens["word"] = words_of_tokens(ids.lengths, split.rows).data
         located = Ragged.from_offsets(tokens, ids.offsets[split.rows])
         if self._trims:
             self._count_margins(texts, located)
@@ -94,6 +93,13 @@ class Locator:
         found = [_margins(strings[owner][start:end]) for owner, (start, end) in places]
         margins[varying] = np.reshape(found, (-1, 2))
         tokens["leading"], tokens["trailing"] = margins.T
+
+
+def words_of_tokens(lengths: Array, rows: Array) -> Ragged:
+    """For each text, its tokens' words. `lengths` counts the tokens of words `rows[i]` and on."""
+    words = np.diff(rows)
+    numbers = ranges(np.zeros_like(words), words).astype(np.int32)
+    return Ragged.from_offsets(numbers.repeat(lengths), offsets_of(lengths)[rows])
 
 
 def template_tokens(ids: Sequence[int]) -> Array:

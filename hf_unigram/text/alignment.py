@@ -52,7 +52,7 @@ class Aligner:
         strips = not drops and not all(step.keeps_start for step in tidying)
         keeps = pipeline.keeps_characters
         self._rules = np.array([ord(pipeline.space), keeps, drops, squeezes, strips])
-        self.uses_kernel = _is_walkable(pipeline, drops)
+        self._uses_kernel = _is_walkable(pipeline, drops)
 
         tokens = pipeline.added
         contents, _ = self._expected(Ragged.from_strings([token["content"] for token in tokens]))
@@ -65,7 +65,7 @@ class Aligner:
         Row i of `symbols` holds the words of text i, each with its END, whose place is not set.
         """
         places, hard = np.empty((len(symbols.data), 2), np.int32), np.ones(len(texts), np.bool_)
-        if self.uses_kernel:
+        if self._uses_kernel:
             expected, owners = self._expected(texts)
             source = (expected.data, owners, expected.offsets)
             words = (symbols.data, symbols.offsets)
@@ -76,6 +76,14 @@ class Aligner:
             slots = ranges(symbols.starts[hard], symbols.lengths[hard])
             places[slots[symbols.data[slots] != END]] = np.fromiter(bounds, np.int32).reshape(-1, 2)
         return places
+
+    def is_quick_for(self, texts: Ragged) -> bool:
+        """Whether the kernel is likely to place most of these texts by itself."""
+        if not self._uses_kernel:
+            return False
+        expected, _ = self._expected(texts)
+        hard = np.flatnonzero(expected.data[: expected.reach] == _NO_MATCH)
+        return 3 * len(np.unique(expected.ends.searchsorted(hard, "right"))) <= len(texts)
 
     @cached_property
     def _backend(self) -> "Tokenizer":

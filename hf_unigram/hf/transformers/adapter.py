@@ -1,10 +1,8 @@
 """A stock fast tokenizer that is quicker on batches, can sample, and saves as a stock one."""
 
-import contextlib
 import copy
 import dataclasses
 import json
-import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from types import MappingProxyType
@@ -22,11 +20,8 @@ from hf_unigram.formats.auto_tokenizer import warn_if_overridden
 from hf_unigram.formats.folder import RECORD_KEY, config_text
 from hf_unigram.formats.loading import load
 from hf_unigram.formats.settings import usual_roles
-from hf_unigram.hf.transformers.batches import Batch, Call
-from hf_unigram.hf.transformers.encodings import batch_encoding
-from hf_unigram.hf.transformers.examples import Examples, count_characters
-from hf_unigram.hf.transformers.internals import HookedTokenizer, Settings
-from hf_unigram.hf.transformers.mirror import Mirror, Mirrors, has_atoms
+from hf_unigram.hf.transformers.calls import KernelTokenizer
+from hf_unigram.hf.transformers.mirror import has_atoms
 from hf_unigram.hf.transformers.prefix_space import set_prefix_space
 from hf_unigram.hf.transformers.sampling import Sampling
 from hf_unigram.hf.transformers.template import Template, template_between
@@ -35,28 +30,12 @@ from hf_unigram.runtime.sampler import Sampler
 from hf_unigram.runtime.stray_bytes import MARK, without_stray_bytes
 from hf_unigram.text.presets import TOKENIZER_CLASS
 
-_SHAPING = {
-    "padding_strategy": "do_not_pad",
-    "truncation_strategy": "do_not_truncate",
-    "max_length": None,
-    "stride": 0,
-    "pad_to_multiple_of": None,
-    "padding_side": None,
-}
-_FIELDS = {
-    "token_type_ids": "return_token_type_ids",
-    "attention_mask": "return_attention_mask",
-    "special_tokens_mask": "return_special_tokens_mask",
-    "offset_mapping": "return_offsets_mapping",
-}
-_TWO_CHARACTERS_IN_BYTES = re.compile("<0x..><0x[^89AB].>")
 
-
-class UnigramTokenizerFast(HookedTokenizer):
+class UnigramTokenizerFast(KernelTokenizer):
     """A `PreTrainedTokenizerFast` that encodes large batches in our kernels, and can sample.
 
     Get one from `UnigramModel.to_transformers` or `from_pretrained`. Its results are the stock
-    class's, except where those are wrong; docs/compatibility.md lists the cases.
+    class's, except for the faults of that class which the manual's page on compatibility lists.
 
     Both take the stock settings, and `sp_model_kwargs`. `add_prefix_space`, `add_bos_token` and
     `add_eos_token` each change one thing about the tokenizer as it was trained, or raise
@@ -72,8 +51,6 @@ class UnigramTokenizerFast(HookedTokenizer):
         add_eos_token: bool | None = None,
         **kwargs: Any,
     ) -> None:
-        self._sampling: Sampling | None = None
-        self._mirrors = Mirrors()
         super().__init__(*args, **kwargs)
         specials = [str(token) for token in self.added_tokens_decoder.values() if token.special]
         # What we saved lists all its roles. Others' folders leave some to their tokenizer class.
@@ -109,9 +86,7 @@ class UnigramTokenizerFast(HookedTokenizer):
     @property
     def add_bos_token(self) -> bool:
         """Whether the template starts with `bos_token`. Setting it leaves the end as it is."""
-        return bool(
-            Template.of(self.backend_tokenizer.post_processor).slots[0] == self.bos_token_id
-        )
+        return bool(self._slots()[0] == self.bos_token_id)
 
     @add_bos_token.setter
     def add_bos_token(self, wanted: bool) -> None:
@@ -120,9 +95,7 @@ class UnigramTokenizerFast(HookedTokenizer):
     @property
     def add_eos_token(self) -> bool:
         """Whether the template ends with `eos_token`. Setting it leaves the start as it is."""
-        return bool(
-            Template.of(self.backend_tokenizer.post_processor).slots[-1] == self.eos_token_id
-        )
+        return bool(self._slots()[-1] == self.eos_token_id)
 
     @add_eos_token.setter
     def add_eos_token(self, wanted: bool) -> None:
@@ -244,6 +217,9 @@ class UnigramTokenizerFast(HookedTokenizer):
         warn_if_overridden(Path(save_directory))
         return files
 
+    def _slots(self) -> list[int]:
+        return Template.of(self.backend_tokenizer.post_processor).slots
+
     def _set_template(self, add_bos: bool | None, add_eos: bool | None) -> None:
         """None leaves that end as it is. The stock class would drop its token."""
         now = (self.add_bos_token, self.add_eos_token)
@@ -258,57 +234,6 @@ class UnigramTokenizerFast(HookedTokenizer):
             ends.append((token, self.convert_tokens_to_ids(token)) if is_wanted else None)
         self.backend_tokenizer.post_processor = template_between(*ends)
 
-    def _encode_call(self, text: Any, pair: Any, settings: Settings) -> Any:
-        if settings.get("sanitize_control_tokens"):  # which comes back here for each part of a chat
-            return super()._encode_call(text, pair, settings)
-        size = count_characters(text) + count_characters(pair)
-        is_large = self._mirrors.ready_for(self.backend_tokenizer, size)
-        if self._sampling is not None or self._glues_words(settings):
-            return self._encode_in_kernels(text, pair, settings)
-        if is_large:
-            with contextlib.suppress(UnigramError):  # the stock method has its own answer to those
-                return self._encode_in_kernels(text, pair, settings)
-        stock = super()._encode_call(text, pair, settings)
-        # Offsets must not depend on the size of the batch. `encode` and `tokenize` give none.
-        if "return_offsets_mapping" in settings and _has_merged_offsets(stock):
-            with contextlib.suppress(UnigramError):
-                return self._encode_in_kernels(text, pair, settings)
-        return stock
-
-    def _glues_words(self, settings: Settings) -> bool:
-        try:
-            return bool(settings.get("is_split_into_words")) and self._mirror(settings).spaces_words
-        except UnigramError:  # a model or a step that only the backend can run
-            return False
-
-    def _mirror(self, settings: Settings) -> Mirror:
-        split = settings.get("split_special_tokens")
-        split = self.split_special_tokens if split is None else split
-        in_words = bool(settings.get("is_split_into_words"))
-        return self._mirrors.of(self.backend_tokenizer, bool(split), in_words)
-
-    def _encode_in_kernels(self, text: Any, pair: Any, settings: Settings) -> Any:
-        examples = Examples.parse(text, pair, bool(settings.get("is_split_into_words")))
-        self.set_truncation_and_padding(**{k: settings.get(k, v) for k, v in _SHAPING.items()})
-        call = Call(
-            ["input_ids", *(name for name in _FIELDS if self._returns(name, settings))],
-            settings.get("add_special_tokens", True),
-            settings.get("return_overflowing_tokens", False),
-            self.backend_tokenizer.truncation,
-            self.backend_tokenizer.padding,
-            self._sampling and self._sampling.for_call(settings.get("row_numbers")),
-        )
-        batch = Batch(self._mirror(settings), examples, call)
-        self._warn_if_too_long(batch.lengths.max(), settings)
-        with_length, tensors = bool(settings.get("return_length")), settings.get("return_tensors")
-        return batch_encoding(batch, with_length=with_length, tensors=tensors)
-
-    def _returns(self, field: str, settings: Settings) -> bool:
-        asked = settings.get(_FIELDS[field])
-        if asked is None and field in ("token_type_ids", "attention_mask"):
-            return field in self.model_input_names
-        return bool(asked)
-
     def _finish_config(self, config_file: Path) -> None:
         # Every call sets these anew; the last one's must not reach the file.
         self.backend_tokenizer.no_truncation()
@@ -317,12 +242,6 @@ class UnigramTokenizerFast(HookedTokenizer):
         if isinstance(config.get("extra_special_tokens"), list):  # transformers 4 fails on a list
             config["additional_special_tokens"] = config.pop("extra_special_tokens")
         config_file.write_text(config_text(config), "utf-8")
-
-
-def _has_merged_offsets(stock: Any) -> bool:
-    """tokenizers gives all of a run of characters that it spells in bytes the whole run's place."""
-    rows = ("".join(encoding.tokens) for encoding in stock.encodings)
-    return any(map(_TWO_CHARACTERS_IN_BYTES.search, rows))
 
 
 def _unnormalized(token: Any) -> AddedToken:

@@ -14,7 +14,7 @@ from hf_unigram.base.threads import available_cores
 from hf_unigram.hf.transformers.examples import Examples
 from hf_unigram.hf.transformers.mirror import Mirror
 from hf_unigram.hf.transformers.sampling import Sampling
-from hf_unigram.runtime.encoding import Request, as_lists, located_rows, segment
+from hf_unigram.runtime.encoding import Request, as_lists, located_rows, segment, word_ids
 from hf_unigram.runtime.layout import FIRST, SECOND, Truncation, lay_out
 from hf_unigram.runtime.offsets import NO_WORD, as_pairs
 from hf_unigram.text.steps import Json
@@ -39,6 +39,11 @@ class Batch:
         self.mirror, self.examples, self.call = mirror, examples, call
         self.bounds = examples.bounds()
         self._texts, self._spaced = examples.texts(mirror.spaces_words)
+        sampler = call.sampling.sampler if call.sampling else None
+        self._request = Request(sampler=sampler, threads=_threads())
+        self._numbers = np.zeros(len(self._texts), np.uint64)
+        if call.sampling is not None:
+            self._numbers = call.sampling.text_numbers(self._texts, self.bounds[:: examples.sides])
         self._template = mirror.template(examples.sides, call.add_special_tokens)
         self._slots = np.array(self._template.slots, np.int32)
         if "offset_mapping" in call.fields:
@@ -65,9 +70,12 @@ class Batch:
 
     def word_ids(self) -> Array:
         """For all rows, end to end, with NO_WORD for the template and the padding."""
-        if not self.examples.in_words:
-            return self._padded(self._located["word"], NO_WORD)
-        words = self.examples.places().astype(np.int32).repeat(self._ids.lengths)
+        if self.examples.in_words:
+            words = self.examples.places().astype(np.int32).repeat(self._ids.lengths)
+        elif "offset_mapping" in self.call.fields:
+            words = self.tokens.data["word"]
+        else:
+            words = word_ids(self.mirror.encoder, self._texts, self._request, self._numbers).data
         rows = self.layout.rows(words, np.full_like(self._slots, NO_WORD))
         return self._padded(rows.data, NO_WORD)
 
@@ -95,12 +103,8 @@ class Batch:
         return located_rows(encoder, self.tokens.data, self.layout, slots).data
 
     def _segment(self, *, offsets: bool) -> Ragged:
-        request, sampling = Request(threads=_threads(), offsets=offsets), self.call.sampling
-        if sampling is None:
-            return segment(self.mirror.encoder, self._texts, request)
-        numbers = sampling.text_numbers(self._texts, self.bounds[:: self.examples.sides])
-        request = replace(request, sampler=sampling.sampler)
-        return segment(self.mirror.encoder, self._texts, request, numbers)
+        request = replace(self._request, offsets=offsets)
+        return segment(self.mirror.encoder, self._texts, request, self._numbers)
 
     def _truncation(self) -> Truncation | None:
         given, overflow = self.call.truncation, self.call.overflow

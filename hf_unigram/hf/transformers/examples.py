@@ -56,6 +56,9 @@ class Examples:
         sizes = np.array(self.sizes, np.int64)
         return ranges(np.zeros_like(sizes), sizes)
 
+    def some_texts(self) -> Ragged:
+        return as_batch(self.strings[:: len(self.strings) // _SAMPLE + 1]).texts
+
     def texts(self, with_spaces: bool) -> tuple[Ragged, Array]:
         """The texts' bytes, and a mask of the words that were given a space, as in a sentence."""
         texts = as_batch(self.strings).texts

@@ -106,7 +106,7 @@ def outline(backend: Tokenizer) -> str:
         return str(blank.to_str())
     except Exception as error:  # tokenizers has no narrower error for a step written in Python
         raise UnigramError(
-            f"sampling needs a pipeline that tokenizers can save ({first_line(error)})"
+            f"cannot read this pipeline ({first_line(error)}); use only tokenizers' own steps"
         ) from None
 
 
