@@ -28,9 +28,7 @@ class ReadKeywords(TypedDict, total=False):
     """The files' character encoding."""
     encoding_errors: str
     """What the codec does with invalid bytes, such as replace or ignore."""
-    format: Literal[
-        "auto", "text", "jsonl", "json", "csv", "tsv", "parquet", "arrow", "fasta", "smi"
-    ]
+    format: Literal["auto", "text", "jsonl", "json", "csv", "tsv", "parquet", "arrow", "fasta", "smi"]
     """The files' format; by default, told by their extensions."""
     no_header: bool
     """CSV and TSV files have no header; columns are 1, 2, 3..."""
