@@ -1,5 +1,7 @@
 """Our kernels cut any text as the tokenizers library does, whatever the pipeline."""
 
+from itertools import pairwise
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -14,6 +16,7 @@ from hf_unigram.text import patterns
 from hf_unigram.text.cutting import kernel_cutter
 from hf_unigram.text.splitters import BackendSplitter
 from hf_unigram.text.steps import Pattern
+from hf_unigram.text.sure_cuts import sure_cuts
 from hf_unigram.text.words import Split
 
 code = st.lists(
@@ -93,3 +96,14 @@ def test_counts_hold_the_words_that_encoding_sees(normalizer, pre_tokenizer, tex
         oracle = BackendSplitter(pipeline.normalizers, pipeline.cuts, pipeline.added)
         words = [w.decode() for w in oracle.split(filled).words.to_bytes() if w != spell_added(0)]
         assert count(texts, like=model).to_dict() == {word: words.count(word) for word in words}
+
+
+@pytest.mark.parametrize("name", patterns.NAMED)
+@given(st.text("aAsStl19'’.(/_ \t\r\n\x0b\x85\xa0\u2003é猫\u0301", max_size=30))
+def test_a_named_pattern_cuts_chunks_as_it_cuts_the_whole_text(name, text):
+    regex, spelled = patterns.NAMED[name], text.encode()
+    cut = pre_tokenizers.Split(Regex(regex), "isolated").pre_tokenize_str
+    sure = sure_cuts([Pattern(regex)])
+    places = [at for at in range(1, len(spelled)) if sure[spelled[at - 1], spelled[at]]]
+    chunks = [spelled[a:b].decode() for a, b in pairwise([0, *places, len(spelled)])]
+    assert [word for chunk in chunks for word, _ in cut(chunk)] == [word for word, _ in cut(text)]

@@ -117,7 +117,7 @@ class PruneKeywords(TypedDict, total=False):
     em_steps: int
     """Advanced: EM steps in each round of pruning."""
     shrink_rate: float
-    """Advanced: the share of pieces that a round keeps."""
+    """Advanced: the share of pieces that a middle round keeps."""
 
 
 class PieceKeywords(CutKeywords, total=False):

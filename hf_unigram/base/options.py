@@ -341,7 +341,7 @@ class PruneOptions(Options):
     )
     em_steps: int = option(1, "Advanced: EM steps in each round of pruning.", 1, 100)
     shrink_rate: float = option(
-        0.75, "Advanced: the share of pieces that a round keeps.", 0.1, 0.99
+        0.75, "Advanced: the share of pieces that a middle round keeps.", 0.1, 0.99
     )
 
     def __post_init__(self) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from hf_unigram.base.jit import Array
 from hf_unigram.base.ragged import Ragged, offsets_of
 from hf_unigram.base.symbols import spell_added
-from hf_unigram.text import cutting, patterns
+from hf_unigram.text import cutting
 from hf_unigram.text.character_map import CharacterMap
 from hf_unigram.text.metaspace import cut_metaspace, cut_one
 from hf_unigram.text.normalizer import Normalizer, clings
@@ -22,21 +22,17 @@ from hf_unigram.text.steps import (
     Effect,
     Json,
     NormalizingStep,
-    Pattern,
     Runs,
     Spaces,
     backend_normalizer,
     backend_of,
     before_each,
 )
+from hf_unigram.text.sure_cuts import sure_cuts
 from hf_unigram.text.words import NO_PREFIX, Prefix, Split, Token, WordCutter
 
 _SPACE = ord(" ")
 _NEUTRAL = "0"  # a character that no normaliser changes
-# Before a space, unless the byte before it may be the last of any whitespace character.
-_BETWEEN_CHUNKS = np.zeros((256, 256), np.bool_)
-_BETWEEN_CHUNKS[:, _SPACE] = True
-_BETWEEN_CHUNKS[[chr(code).encode()[-1] for code in range(0x3001) if chr(code).isspace()]] = False
 
 Normalizers = Sequence[NormalizingStep]
 Cuts = Sequence[CuttingStep]
@@ -115,15 +111,14 @@ class StagedSplitter:
         self.word_cutter = WordCutter(tokens, prefix, at_spaces=at_spaces)
         self._cutters = list(map(cutting.cutter, cuts[at_spaces:]))
         self.is_one_step = not self._first_cutter and not self._cutters
-        self._works_on_chunks = bool(cuts) and _cuts_before_spaces(cuts[0])
-        self._works_on_chunks &= not any(getattr(cut, "scheme", "") == "first" for cut in cuts)
+        self._sure_cuts = sure_cuts(cuts)
 
     def in_chunks(self) -> Splitter | None:
-        """One that cuts only between words and spaces, if `refine` can finish each chunk alone."""
-        if not self._works_on_chunks:
+        """One that makes only the sure cuts, if `refine` can finish each chunk alone."""
+        if self._sure_cuts is None:
             return None
         coarse = copy.copy(self)
-        coarse.word_cutter, coarse._cutters = self.word_cutter.with_cuts(_BETWEEN_CHUNKS), []
+        coarse.word_cutter, coarse._cutters = self.word_cutter.with_cuts(self._sure_cuts), []
         return coarse
 
     def split(self, texts: Ragged) -> Split:
@@ -181,13 +176,6 @@ class MetaspaceSplitter:
             or (framed[:2], framed[-1:]) != (METASPACE + _NEUTRAL, _NEUTRAL)
         )
         return None if hard else text
-
-
-def _cuts_before_spaces(cut: CuttingStep) -> bool:
-    """Whether a word always ends at a space that follows no whitespace, whatever lies around."""
-    if isinstance(cut, Pattern):
-        return cut == Pattern(cut.regex) and patterns.is_named(cut.regex)
-    return isinstance(cut, Runs) and cut.drops_spaces
 
 
 def _kernels_find(added: Sequence[Json]) -> bool:
