@@ -11,8 +11,8 @@ from hf_unigram.base.errors import MAX_MODEL_BYTES, UnigramError, first_line
 from hf_unigram.formats.settings import named_tokens, portable_config, usual_roles
 from hf_unigram.runtime import validation
 from hf_unigram.runtime.bundle import Bundle
-from hf_unigram.text.pipeline import Json
 from hf_unigram.text.presets import TOKENIZER_CLASS
+from hf_unigram.text.steps import Json
 from hf_unigram.text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from hf_unigram.text.pipeline import Json
 from hf_unigram.text.presets import BASE_CONFIG, ROLES, TOKENIZER_CLASS
+from hf_unigram.text.steps import Json
 
 # Every other setting is carried over, whether or not we know what it does.
 _DROPPED = re.compile(

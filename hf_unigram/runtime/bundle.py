@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 from hf_unigram.runtime.decoder import Decoder
-from hf_unigram.text.pipeline import Json
+from hf_unigram.text.steps import Json
 from hf_unigram.text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:

@@ -12,6 +12,7 @@ from hf_unigram.text.steps import (
     WORDS,
     CuttingStep,
     Effect,
+    Json,
     NormalizingStep,
     Pattern,
     Runs,
@@ -20,7 +21,6 @@ from hf_unigram.text.steps import (
     cutting_steps,
     flattened,
 )
-from hf_unigram.text.steps import Json as Json
 
 if TYPE_CHECKING:
     from hf_unigram.text.splitters import Splitter
