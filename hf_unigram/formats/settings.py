@@ -16,11 +16,15 @@ _DROPPED = re.compile(
     r"|auto_map|\w*tokenizer_class|init_inputs|vocab|merges|added_tokens_decoder|add_[be]os_token"
     r"|tokenizer_(padding|truncation)|from_slow|fix_mistral_regex|sp_model_kwargs"
 )
-_LIVE = (
-    *("model_max_length", "model_input_names", "padding_side", "truncation_side"),
-    *("clean_up_tokenization_spaces", "split_special_tokens", "chat_template"),
-    *("response_template", "chat_control_tokens", "sanitize_control_tokens"),
-)
+# Settings that may have changed since a tokenizer was made, and the values not worth saving.
+_LIVE = {
+    "model_max_length": int(1e30),
+    **dict.fromkeys(("padding_side", "truncation_side"), "right"),
+    **dict.fromkeys(("clean_up_tokenization_spaces", "split_special_tokens"), False),
+    **dict.fromkeys(("model_input_names", "chat_template", "response_template"), None),
+    "chat_control_tokens": None,
+    "sanitize_control_tokens": False,
+}
 
 
 def portable_config(settings: Json) -> Json:
@@ -35,7 +39,6 @@ def live_settings(tokenizer: Any) -> Json:
     """A transformers tokenizer's settings as they are now, not as it was made."""
     settings = dict(tokenizer.init_kwargs)
     settings |= {name: getattr(tokenizer, name) for name in _LIVE}
-    settings = {name: value for name, value in settings.items() if value is not None}
     for name in (*tokenizer.SPECIAL_TOKENS_ATTRIBUTES, "model_specific_special_tokens"):
         settings.pop(name, None)
     roles = tokenizer.special_tokens_map
@@ -47,7 +50,8 @@ def live_settings(tokenizer: Any) -> Json:
     }
     if isinstance(templates := tokenizer.chat_template, dict):
         settings["chat_template"] = [{"name": k, "template": v} for k, v in templates.items()]
-    return {name: value for name, value in settings.items() if value not in (None, [], {})}
+    unset = _LIVE | {"additional_special_tokens": [], "extra_special_tokens": {}}
+    return {name: value for name, value in settings.items() if value != unset.get(name)}
 
 
 def usual_roles(specials: Collection[str]) -> dict[str, str]:

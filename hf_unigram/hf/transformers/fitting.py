@@ -139,7 +139,7 @@ class _Fit:
     def _predict(self, ids: Tensor, using: Substitution) -> tuple[Tensor, Tensor]:
         inputs, using.asked, answers = self.task.exercise(ids)
         with using:
-            logits = self.task.model(**inputs).logits
+            logits = self.task.model(**inputs)[0]
         return (logits if logits.dim() == 2 else logits[using.asked]).float(), answers
 
 

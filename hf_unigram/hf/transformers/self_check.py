@@ -140,7 +140,7 @@ def _check_rows(saved: Any, original: Any, change: Change) -> None:
 
 def _check_new_share(saved: Task, change: Change, made_up: Tensor) -> str:
     inputs, asked, _ = saved.exercise(change.to_new(made_up))
-    logits = saved.model(**inputs).logits[asked].float()
+    logits = saved.model(**inputs)[0][asked].float()
     share = float(logits.softmax(1)[:, change.fresh].sum(1).mean())
     # A model that is unsure of everything gives as much to any rows at all.
     average = float((logits.mean(1) - logits.logsumexp(1)).exp().mean()) * len(change.fresh)

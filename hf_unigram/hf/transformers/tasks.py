@@ -41,7 +41,7 @@ class Task:
     def exercise(self, ids: Tensor) -> Exercise:
         """`ids` is (rows, length), with no special tokens."""
         ids = ids.to(self.model.device)
-        if self.model.config.is_encoder_decoder:
+        if self.model.config.is_encoder_decoder and self.predicts_tokens:
             prompt, rest = ids.tensor_split([ids.shape[1] // 2], dim=1)
             start = torch.full_like(rest[:, :1], self.decoder_start)
             inputs = {"input_ids": self.framed(prompt)}
@@ -52,7 +52,8 @@ class Task:
         last = first + ids.shape[1]
         if self.model.can_generate() or self._mask is None:
             asked[:, first : last - 1] = True
-            return Exercise({"input_ids": framed}, asked, ids[:, 1:].flatten())
+            both = {"decoder_input_ids": framed} if self.model.config.is_encoder_decoder else {}
+            return Exercise({"input_ids": framed, **both}, asked, ids[:, 1:].flatten())
         for row, marks in enumerate(asked):
             marks[first + row % _MASKED_EVERY : last : _MASKED_EVERY] = True
         return Exercise({"input_ids": framed.masked_fill(asked, self._mask)}, asked, framed[asked])
@@ -83,11 +84,11 @@ class Task:
 
 def runs_on_ids(model: Any, tokenizer: Bundle) -> bool:
     """Whether this tokenizer's ids are all that it needs, unlike a model of speech or images."""
-    exercise = Task(model, tokenizer).exercise(torch.zeros((1, 4), dtype=torch.long))
+    exercise = Task(model, tokenizer).exercise(torch.full((1, 4), len(tokenizer) // 2))
     try:
         with frozen(model), torch.no_grad():
             model(**exercise.inputs)
-    except (TypeError, ValueError, AttributeError):  # each model complains in its own way
+    except Exception:  # each model complains in its own way
         return False
     return True
 
