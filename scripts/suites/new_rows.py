@@ -4,7 +4,7 @@ This needs PyTorch and, unless `--peer` leaves FOCUS out, its authors' package `
 """
 
 import copy
-import time
+import os
 from collections.abc import Iterator
 from typing import Any
 
@@ -30,22 +30,29 @@ def run(bench: Bench) -> Iterator[Row]:
         old = hf_unigram.load(_MODELS[name])
         new = hf_unigram.extend(old, corpus, len(old) + _ADDED)
         hungarian, english = _held_out(bench, "hu", new), _held_out(bench, "en", old)
-        started = time.perf_counter()
+        started = _cpu_seconds()
         fitted = hf_unigram.carry_model(original, old, new, corpus)
-        seconds = time.perf_counter() - started
+        seconds = _cpu_seconds() - started
         for method in ["Ours", "Mean", *bench.peers(["FOCUS"])]:
             model = fitted
             if method != "Ours":
-                started = time.perf_counter()
+                started = _cpu_seconds()
                 model = _by_peer(method, fitted, old, new, bench)
-                seconds = time.perf_counter() - started
+                seconds = _cpu_seconds() - started
             with torch.no_grad():
                 loss = torch.nn.functional.cross_entropy(*_filled_in(model, new, hungarian))
                 share = _filled_in(model, new, english)[0].softmax(1)[:, len(old) :].sum(1).mean()
-            values = {"Loss on hu": f"{loss:.2f}", "New pieces' share on en": f"{share:.2%}"}
-            key = {"Model": name, "New rows": method}
-            yield Row("new-rows", key, values)
-            yield Row("new-rows-time", key, {"s": f"{seconds:.0f}"})
+            values = {
+                "Loss on hu": f"{loss:.2f}",
+                "New pieces' share on en": f"{share:.2%}",
+                "CPU time, s": f"{seconds:.0f}",
+            }
+            yield Row("new-rows", {"Model": name, "New rows": method}, values)
+
+
+def _cpu_seconds() -> float:
+    """Of this process and its children, since FOCUS tokenizes in a child."""
+    return sum(os.times()[:4])
 
 
 def _held_out(bench: Bench, corpus: str, tokenizer: UnigramModel) -> torch.Tensor:

@@ -13,11 +13,13 @@ import huggingface_hub
 import transformers
 
 from hf_unigram.base.errors import UnigramError, WrongTypeError, first_line
-from hf_unigram.formats.folder import CONFIG
+from hf_unigram.formats.folder import CONFIG, config_text, read_json
+from hf_unigram.hf.transformers.model_configs import as_first_written
 
 MODULES = "modules.json"  # the steps of a sentence-transformers model
+_MODEL_CONFIG = "config.json"
 _BESIDE = (MODULES, "*config*.json", "LICENSE*", "NOTICE*")
-_WRITTEN_ANEW = ("config.json", "generation_config.json", "adapter_config.json", CONFIG)
+_WRITTEN_ANEW = ("generation_config.json", "adapter_config.json", CONFIG)
 # The steps of sentence-transformers that never see a token id.
 _BLIND_TO_IDS = {"Pooling", "WeightedLayerPooling", "Dense", "Normalize", "LayerNorm", "Dropout"}
 
@@ -33,8 +35,13 @@ class Checkpoint:
         with quietly():
             model.save_pretrained(folder)
         for name, file in self.companions.items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(file, folder / name)
+            target = folder / name
+            if name == _MODEL_CONFIG:
+                config = as_first_written(read_json(target), read_json(file))
+                target.write_text(config_text(config), "utf-8")
+            else:
+                target.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(file, target)
 
 
 def open_checkpoint(model: Any) -> Checkpoint:
@@ -47,7 +54,8 @@ def open_checkpoint(model: Any) -> Checkpoint:
         )
     source = os.path.expanduser(model)
     try:
-        companions = _companions(source)
+        with quietly():
+            companions = _companions(source)
         return Checkpoint(open_model(source), source, companions)
     except UnigramError:
         raise
@@ -60,7 +68,7 @@ def open_model(source: str) -> Any:
     with quietly():
         config = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False)
         kind = getattr(transformers, (config.architectures or ["AutoModel"])[0])
-        return kind.from_pretrained(source)
+        return kind.from_pretrained(source, dtype="auto")
 
 
 @contextmanager

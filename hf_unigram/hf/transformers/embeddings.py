@@ -10,6 +10,7 @@ from torch import Tensor
 from hf_unigram.base.errors import UnigramError
 from hf_unigram.hf.transformers import model_configs
 from hf_unigram.hf.transformers.change import Change
+from hf_unigram.hf.transformers.checkpoint import quietly
 
 _NOISE = 0.1  # in standard deviations of a table: enough to tell rows apart, in half precision too
 
@@ -30,9 +31,10 @@ def rebuilt(model: Any, change: Change) -> Any:
         else:
             made[id(tensor)] = positions.get(name, tensor).detach().clone()
     weights = {name: made[id(tensor)] for name, tensor in tensors.items()}
-    carried = type(model).from_pretrained(
-        None, config=config, state_dict=weights, dtype=model.dtype
-    )
+    with quietly():
+        carried = type(model).from_pretrained(
+            None, config=config, state_dict=weights, dtype=model.dtype
+        )
     if generation is not None:
         carried.generation_config = generation
     for name, parameter in carried.named_parameters():

@@ -9,7 +9,13 @@ from hf_unigram.base.errors import UnigramError
 _MOST_SPARE_ROWS = 1024  # models round their tables up, as t5-small does by 28
 _ID_SETTINGS = (
     *("_token_id", "_token_ids", "_token_index", "suppress_tokens", "_words_ids"),
+    "sequence_bias",
     *(f"{role}_index" for role in ("bos", "eos", "pad", "unk", "mask")),  # XLM's names
+)
+# What carrying may change, and the notes of how a config was once saved.
+_NOT_RESTORED = (
+    *_ID_SETTINGS,
+    *("vocab_size", "max_position_embeddings", "_name_or_path", "transformers_version"),
 )
 
 
@@ -65,6 +71,21 @@ def renumbered(model: Any, pieces: int, size: int, ids: dict[int, int]) -> tuple
     return resized(config, pieces, size), generation
 
 
+def as_first_written(saved: dict[str, Any], source: dict[str, Any]) -> dict[str, Any]:
+    """A saved config.json, with the source's own words for all that has no bearing on tokens.
+
+    transformers 5 rewrites settings as it loads them: it saves Flan-T5 as if its embeddings were
+    tied, and moves `rope_theta`. Version 4 and other runtimes would then run a different model.
+    """
+    restored = dict(saved)
+    for name, value in source.items():
+        if isinstance(value, dict) and isinstance(saved.get(name), dict):
+            restored[name] = as_first_written(saved[name], value)
+        elif not name.endswith(_NOT_RESTORED):
+            restored[name] = value
+    return restored
+
+
 def parts(config: Any) -> Iterator[Any]:
     """The config and all its sub-configs."""
     yield config
@@ -80,7 +101,7 @@ def _id_settings(config: Any, generation: Any, pieces: int) -> Iterator[tuple[An
         holders |= {id(holder): holder for holder in (config, generation) if holder is not None}
     for holder in holders.values():
         for name, value in vars(holder).items():
-            if value is not None and (name.endswith(_ID_SETTINGS) or name == "sequence_bias"):
+            if value is not None and name.endswith(_ID_SETTINGS):
                 yield holder, name
 
 
