@@ -248,6 +248,20 @@ def test_steps_that_cannot_come_along(sentence_encoder, old, smaller, before, af
         carry_model(sentence_encoder, old, smaller)
 
 
+def test_config_json_stays_in_the_words_that_other_runtimes_read(old, smaller, tmp_path):
+    """Flan-T5's own file says "untied", which transformers 5 saves as "tied"."""
+    source, out = old.save_pretrained(tmp_path / "source"), tmp_path / "out"
+    tiny("T5ForConditionalGeneration", old, tie_word_embeddings=False).save_pretrained(source)
+    config = json.loads((source / "config.json").read_text())
+    config.pop("scale_decoder_outputs", None)
+    config |= {"tie_word_embeddings": False, "torch_dtype": "float32", "sep_token_id": 899}
+    (source / "config.json").write_text(json.dumps(config | {"_name_or_path": str(tmp_path)}))
+    carry_model(source, old, smaller, output=out)
+    saved = (out / "config.json").read_text()
+    assert json.loads(saved).items() >= (config | {"vocab_size": 600, "sep_token_id": 599}).items()
+    assert str(tmp_path) not in saved
+
+
 def test_a_model_that_reloads_differently_is_not_saved(old, smaller, english, tmp_path):
     class Doubled(transformers.BertModel):
         def save_pretrained(self, folder):

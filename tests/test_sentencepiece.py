@@ -5,10 +5,11 @@ from huggingface_hub import hf_hub_download
 from hypothesis import given
 from oracles import any_text
 from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
-from sentencepiece.sentencepiece_model_pb2 import ModelProto
+from sentencepiece.sentencepiece_model_pb2 import ModelProto, TrainerSpec
 
 from hf_unigram import UnigramError, UnigramWarning, convert, load, train, trim
 from hf_unigram.formats import folder as folder_module
+from hf_unigram.formats import sentencepiece_proto
 
 pytestmark = pytest.mark.filterwarnings("ignore:SentencePiece and tokenizers give the same ids")
 SAMPLES = [
@@ -182,3 +183,17 @@ def test_damaged_and_foreign_files(exported, folder, tmp_path, monkeypatch):
     monkeypatch.setattr(folder_module, "MAX_MODEL_BYTES", 1000)
     with pytest.raises(UnigramError, match="limit"):
         load(folder)
+
+
+def test_our_fields_are_those_of_sentencepieces_own_classes():
+    def check(ours, theirs):
+        for field in ours.fields:
+            twin = theirs.fields_by_name[field.name]
+            assert (field.number, field.default_value) == (twin.number, twin.default_value)
+            assert field.type == (twin.TYPE_INT32 if twin.enum_type else twin.type)
+            if field.message_type:
+                check(field.message_type, twin.message_type)
+
+    check(sentencepiece_proto.ModelProto.DESCRIPTOR, ModelProto.DESCRIPTOR)
+    assert sentencepiece_proto.PieceType.__members__ == dict(ModelProto.SentencePiece.Type.items())
+    assert sentencepiece_proto.ModelType.__members__ == dict(TrainerSpec.ModelType.items())

@@ -11,6 +11,7 @@ from hf_unigram import UnigramError, UnigramWarning, convert, train
 pytestmark = pytest.mark.filterwarnings("ignore:SentencePiece and tokenizers give the same ids")
 AWKWARD = [
     "Ünïcode ＦＵＬＬ ﬁ İstanbul ΟΔΟΣ Vie\u0323\u0302t",
+    "\u1112\u1161\u11ab \ud558\u11ab \u1eb9\u0302 \u304b\u3099",
     "1234567 and 1000, 12.50",
     "two  spaces\u2003and\ta tab ",
     "a ☃☃ b",
@@ -27,10 +28,14 @@ EITHER_PIPELINE = [
     {"byte_fallback": False, **ICEFALL},
     {"user_tokens": ["<think>"]},
     {"split_digits": 3},
+    {"split_digits": 1, "boundaries": "space", "objective": "compression"},
+    {"boundaries": "phrase"},
+    {"reserved_tokens": 3, "mask_token": "<m>", "required_pieces": ["ode"]},
 ]
 NORMALIZERS = [
     ["nfkc", "lowercase"],
     "strip_accents",
+    "nfkd",
     ["nmt", "nfc"],
     [normalizers.Replace("``", '"'), "lowercase"],
 ]
@@ -45,6 +50,7 @@ def twin_of(model, folder):
     [
         *({"pipeline": p} | o for p in ("lossless", "sentencepiece") for o in EITHER_PIPELINE),
         *({"normalizer": normalizer} for normalizer in NORMALIZERS),
+        {"prefix_space": True},
         {"pipeline": "sentencepiece", "normalizer": "lowercase", "prefix_space": False},
     ],
     ids=lambda options: " ".join(map(str, options.values()))[:40],

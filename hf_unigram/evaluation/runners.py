@@ -122,7 +122,7 @@ class SentencePieceRunner(Runner):
         return list(filter(self.backend.is_control, self.vocab.values()))
 
     def never_chosen(self, pieces: dict[int, str]) -> list[str] | None:
-        from hf_unigram.formats.sentencepiece_import import ModelProto
+        from hf_unigram.formats.sentencepiece_proto import ModelProto
 
         proto = ModelProto.FromString(self.backend.serialized_model_proto())
         flags = proto.normalizer_spec

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from http.client import responses
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +53,9 @@ def hub_reason(error: BaseException) -> str:
     answer = _hub_answer(error)
     if answer is None:
         return first_line(error.__cause__ or error)
-    words = getattr(answer, "server_message", None) or answer.response.reason_phrase
+    words = getattr(answer, "server_message", None) or responses.get(
+        answer.response.status_code, ""
+    )
     return f"{answer.response.status_code}: {redact(' '.join(words.split()))[:500]}"
 
 
@@ -88,10 +91,11 @@ class _Repository:
 
     def _known_to_lack(self, name: str) -> bool:
         """Whether the cache remembers a 404, or has a list of the files without this one."""
-        from huggingface_hub import errors, get_cached_repo_tree, try_to_load_from_cache
+        import huggingface_hub as hub
 
-        with suppress(errors.CachedRepoTreeNotFoundError):
-            listed = get_cached_repo_tree(self.repo_id, revision=self.revision)
-            return all(file.path != name for file in listed)
-        cached = try_to_load_from_cache(self.repo_id, name, revision=self.revision)
+        if hasattr(hub, "get_cached_repo_tree"):  # older clients keep no such list
+            with suppress(hub.errors.CachedRepoTreeNotFoundError):
+                listed = hub.get_cached_repo_tree(self.repo_id, revision=self.revision)
+                return all(file.path != name for file in listed)
+        cached = hub.try_to_load_from_cache(self.repo_id, name, revision=self.revision)
         return cached is not None and not isinstance(cached, str)

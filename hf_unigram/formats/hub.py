@@ -2,13 +2,10 @@
 
 import logging
 
-import huggingface_hub.utils
-from huggingface_hub import (
-    CommitOperationAdd,
-    CommitOperationDelete,
-    HfApi,
+from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, hf_hub_url
+from huggingface_hub.utils import (  # type: ignore[attr-defined]
+    build_hf_headers,
     get_session,
-    hf_hub_url,
     hf_raise_for_status,
 )
 
@@ -76,8 +73,8 @@ def _check_private(api: HfApi, repo_id: str) -> None:
 def _fetch(api: HfApi, repo_id: str, name: str, revision: str | None) -> bytes:
     """A file's content, past any cache; empty if there is none."""
     url = hf_hub_url(repo_id, name, revision=revision, endpoint=api.endpoint)
-    headers = huggingface_hub.utils.build_hf_headers(token=api.token)  # type: ignore[attr-defined]
-    reply = get_session().get(url, headers=headers, timeout=30, follow_redirects=True)
+    headers = build_hf_headers(token=api.token)
+    reply = get_session().get(url, headers=headers, timeout=30)
     if reply.status_code == 404:
         return b""
     hf_raise_for_status(reply)

@@ -43,7 +43,7 @@ def leftovers(
 def _pieces(content: bytes) -> list[str]:
     from google.protobuf.message import DecodeError
 
-    from hf_unigram.formats.sentencepiece_import import ModelProto
+    from hf_unigram.formats.sentencepiece_proto import ModelProto
 
     try:
         return [piece.piece for piece in ModelProto.FromString(content).pieces]

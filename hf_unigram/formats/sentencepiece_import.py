@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from google.protobuf.message import DecodeError
-from sentencepiece import SentencePieceProcessor, sentencepiece_model_pb2
+from sentencepiece import SentencePieceProcessor
 
 from hf_unigram.base.errors import UnigramError, first_line
 from hf_unigram.formats.folder import NotUnigramError, read_model_file
 from hf_unigram.formats.parity import check_parity
 from hf_unigram.formats.piece_lists import user_defined_score
 from hf_unigram.formats.sentencepiece_normalizer import COMPOSE, SPACE_FOR_RETURN
+from hf_unigram.formats.sentencepiece_proto import ModelProto, ModelType, PieceType
 from hf_unigram.formats.settings import portable_config, usual_roles
 from hf_unigram.runtime.bundle import Bundle
 from hf_unigram.runtime.validation import blamed_on_tokenizer, check_character_map, check_entries
@@ -21,8 +22,6 @@ from hf_unigram.text.presets import RESERVED_SCORE, special_token, tokenizer_jso
 from hf_unigram.text.steps import METASPACE, Json
 from hf_unigram.text.vocabulary import Vocabulary
 
-ModelProto: Any = sentencepiece_model_pb2.ModelProto
-Piece = ModelProto.SentencePiece
 _WITHIN_A_WORD = re.compile(r"[ \t\r\n]*[^ \t\r\n]*")
 
 
@@ -34,7 +33,7 @@ def open_sentencepiece(path: Path) -> tuple[Any, SentencePieceProcessor]:
             raise DecodeError("it ends too soon")
         if not all(isinstance(piece.piece, str) for piece in proto.pieces):
             raise DecodeError("a piece is not UTF-8")
-        if all(piece.type != Piece.UNKNOWN or not piece.piece for piece in proto.pieces):
+        if all(piece.type != PieceType.UNKNOWN or not piece.piece for piece in proto.pieces):
             raise DecodeError("it has no unknown piece")
         if proto.normalizer_spec.precompiled_charsmap:
             check_character_map(proto.normalizer_spec.precompiled_charsmap, "it")
@@ -59,7 +58,7 @@ def from_proto(proto: Any, processor: SentencePieceProcessor, name: object) -> B
     vocab = [[piece.piece, _score(piece)] for piece in proto.pieces]
     check_entries(vocab, name)
     kinds = [piece.type for piece in proto.pieces]
-    specials = [n for n, kind in enumerate(kinds) if kind in (Piece.UNKNOWN, Piece.CONTROL)]
+    specials = [n for n, kind in enumerate(kinds) if kind in (PieceType.UNKNOWN, PieceType.CONTROL)]
     added = [special_token(number, proto.pieces[number].piece) for number in specials]
     byte_fallback = proto.trainer_spec.byte_fallback
     spec = tokenizer_json(
@@ -75,21 +74,21 @@ def from_proto(proto: Any, processor: SentencePieceProcessor, name: object) -> B
 
 
 def _score(piece: Any) -> float:
-    if piece.type == Piece.USER_DEFINED:  # SentencePiece ignores the stored score
+    if piece.type == PieceType.USER_DEFINED:  # SentencePiece ignores the stored score
         return user_defined_score(piece.piece)
-    return float(piece.score) if piece.type == Piece.NORMAL else RESERVED_SCORE
+    return float(piece.score) if piece.type == PieceType.NORMAL else RESERVED_SCORE
 
 
 def _refuse_unsupported(proto: Any, name: object) -> None:
     trainer = proto.trainer_spec
-    if trainer.model_type != trainer.UNIGRAM:
-        kind = trainer.ModelType.Name(trainer.model_type)
+    if trainer.model_type != ModelType.UNIGRAM:
+        kind = ModelType(trainer.model_type).name
         raise NotUnigramError(f"{name} is a {kind} model, not Unigram; only evaluate takes those")
-    shielded = [piece.piece for piece in proto.pieces if piece.type == Piece.USER_DEFINED]
+    shielded = [piece.piece for piece in proto.pieces if piece.type == PieceType.USER_DEFINED]
     unsupported = {
         "treat_whitespace_as_suffix": trainer.treat_whitespace_as_suffix,
         "denormalization_rule_tsv": proto.denormalizer_spec.precompiled_charsmap,
-        "UNUSED pieces": any(piece.type == Piece.UNUSED for piece in proto.pieces),
+        "UNUSED pieces": any(piece.type == PieceType.UNUSED for piece in proto.pieces),
         "user_defined_symbols that its normaliser would change": _changes_any(proto, shielded),
     }
     for flag in filter(unsupported.get, unsupported):
@@ -121,7 +120,9 @@ def _pipeline(proto: Any, processor: SentencePieceProcessor) -> Json:
         charsmap = base64.b64encode(flags.precompiled_charsmap).decode()
         normalizers.append({"type": "Precompiled", "precompiled_charsmap": charsmap})
     pieces = [
-        piece.piece for piece in proto.pieces if piece.type in (Piece.NORMAL, Piece.USER_DEFINED)
+        piece.piece
+        for piece in proto.pieces
+        if piece.type in (PieceType.NORMAL, PieceType.USER_DEFINED)
     ]
     space, within_words = " ", all(map(_WITHIN_A_WORD.fullmatch, pieces))
     if flags.escape_whitespaces:

@@ -1,13 +1,19 @@
 """A pipeline in SentencePiece's terms: a character map, and three flags about spaces."""
 
 import base64
+import itertools
+import tempfile
+import unicodedata
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import sentencepiece
-from sentencepiece import SentencePieceNormalizer, sentencepiece_model_pb2
+from sentencepiece import SentencePieceNormalizer
 
 from hf_unigram.base.errors import UnigramError
+from hf_unigram.formats.sentencepiece_proto import ModelProto
 from hf_unigram.text.alphabet import ATOM_END, Bytes
 from hf_unigram.text.pipeline import Pipeline
 from hf_unigram.text.steps import (
@@ -83,24 +89,35 @@ def _character_map(pipeline: Pipeline) -> tuple[str, bytes]:
     if [step.json["type"] for step in steps] == ["NFKC"]:
         return "nfkc", _compiled(rule_name="nfkc")
     normalize = backend_normalizer(steps)
-    singles = (chr(code) for codes in _MAPPABLE for code in codes) if steps else ()
-    keys = dict.fromkeys([*_sequences(steps), *singles])
-    rules = [(key, value) for key in keys if (value := normalize(key)) != key]
-    return ("user_defined", _compiled(norm_map=rules)) if rules else ("identity", b"")
+    keys = dict.fromkeys([*_sequences(steps), *_characters()] if steps else ())
+    rules = {key: value for key in keys if (value := normalize(key)) != key}
+    if not rules:
+        return "identity", b""
+    with tempfile.TemporaryDirectory() as folder:
+        table = Path(folder, "rules.tsv")
+        rows = (f"{_in_hex(key)}\t{_in_hex(value)}\n" for key, value in rules.items())
+        table.write_bytes("".join(rows).encode())
+        return "user_defined", _compiled(rule_tsv=str(table))
 
 
-def _compiled(**rules: Any) -> bytes:
+def _characters() -> Iterator[str]:
+    return map(chr, itertools.chain(*_MAPPABLE))
+
+
+def _in_hex(text: str) -> str:
+    return " ".join(f"{ord(character):X}" for character in text)
+
+
+def _compiled(**rules: str) -> bytes:
     sentencepiece.set_min_log_level(2)
-    spec = SentencePieceNormalizer(**rules).serialized_normalizer_spec()
-    return bytes(sentencepiece_model_pb2.NormalizerSpec.FromString(spec).precompiled_charsmap)
+    proto = ModelProto.FromString(SentencePieceNormalizer(**rules).serialized_model_proto())
+    return bytes(proto.normalizer_spec.precompiled_charsmap)
 
 
 def _sequences(steps: Sequence[NormalizingStep]) -> Iterator[str]:
     """Texts of several characters that the steps treat as a whole."""
     if any(step.effect is Effect.COMPOSES for step in steps):
-        # SentencePiece's own map lists every way in which a letter and its marks compose.
-        known = SentencePieceNormalizer(rule_name="nfkc").Decompile()
-        yield from (key for key, _ in known if len(key) > 1)
+        yield from _decomposed_letters()
     for place, step in enumerate(steps):
         if step.effect is Effect.OTHER and step.json not in (SINGLE_SPACES, _ANY_WHITESPACE):
             # A map sees only the text as it came, not what an earlier step made of it.
@@ -111,6 +128,17 @@ def _sequences(steps: Sequence[NormalizingStep]) -> Iterator[str]:
                     f"this {step.json['type']} normaliser", "apply it to the text yourself"
                 )
             yield literal
+
+
+def _decomposed_letters() -> Iterator[str]:
+    """Each accented letter or Hangul syllable as its parts, in every variant of those."""
+    variants = defaultdict(list)
+    for character in _characters():
+        variants[unicodedata.normalize("NFKD", character)].append(character)
+    for parts in variants:
+        if len(parts) > 1 and len(unicodedata.normalize("NFC", parts)) == 1:
+            for split in (parts, (parts[:-1], parts[-1])):
+                yield from map("".join, itertools.product(*(variants.get(p, ()) for p in split)))
 
 
 def _cannot_hold(what: str, advice: str) -> UnigramError:

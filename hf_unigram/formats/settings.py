@@ -38,19 +38,22 @@ def portable_config(settings: Json) -> Json:
 def live_settings(tokenizer: Any) -> Json:
     """A transformers tokenizer's settings as they are now, not as it was made."""
     settings = dict(tokenizer.init_kwargs)
-    settings |= {name: getattr(tokenizer, name) for name in _LIVE}
+    settings |= {name: getattr(tokenizer, name) for name in _LIVE if hasattr(tokenizer, name)}
     for name in (*tokenizer.SPECIAL_TOKENS_ATTRIBUTES, "model_specific_special_tokens"):
         settings.pop(name, None)
-    roles = tokenizer.special_tokens_map
+    roles = dict(tokenizer.special_tokens_map)
+    listed = roles.pop("additional_special_tokens", [])  # where transformers 4 has them
+    if isinstance(tokenizer.extra_special_tokens, list):
+        listed = tokenizer.extra_special_tokens
     usual = type(tokenizer).SPECIAL_TOKENS_ATTRIBUTES
     settings |= roles | {
-        "additional_special_tokens": list(map(str, tokenizer.extra_special_tokens)),
+        "additional_special_tokens": list(map(str, listed)),
         "extra_special_tokens": {role: roles[role] for role in roles if role not in usual},
         "processor_class": getattr(tokenizer, "_processor_class", None),
     }
     if isinstance(templates := tokenizer.chat_template, dict):
         settings["chat_template"] = [{"name": k, "template": v} for k, v in templates.items()]
-    unset = _LIVE | {"additional_special_tokens": [], "extra_special_tokens": {}}
+    unset: Json = _LIVE | {"additional_special_tokens": [], "extra_special_tokens": {}}
     return {name: value for name, value in settings.items() if value != unset.get(name)}
 
 

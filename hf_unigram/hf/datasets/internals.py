@@ -7,6 +7,7 @@ tests/test_datasets_internals.py checks each thing that we rely on here.
 
 import base64
 import dataclasses
+import inspect
 import itertools
 import secrets
 import sys
@@ -20,6 +21,7 @@ import pyarrow as pa
 from datasets import iterable_dataset as steps
 
 from hf_unigram.base import arrow
+from hf_unigram.base.errors import UnigramError
 from hf_unigram.hf.datasets.columns import ASSISTANT_MASKS, DRAWS
 from hf_unigram.hf.datasets.packing import Packer, Packing, no_documents
 
@@ -36,6 +38,7 @@ _ROW_BY_ROW = (
     steps.SelectColumnsIterable,
 )
 _ROWS_AN_EPOCH = 1 << 40
+_STEPS_ARE_TOLD_THE_EPOCH = not hasattr(steps, "ShufflingConfig")  # both changed in 4.6
 
 
 def fingerprint_of(dataset: Any) -> str:
@@ -53,6 +56,11 @@ def yields_arrow(stream: Any) -> bool:
 
 def with_draws(stream: Any, *, seeded: bool, each_epoch: bool) -> Any:
     """Add the column DRAWS, of the numbers that decide each row's segmentation."""
+    if seeded and each_epoch and not _STEPS_ARE_TOLD_THE_EPOCH:
+        raise UnigramError(
+            "a seeded stream needs datasets 4.6 to follow set_epoch; upgrade it, or drop "
+            "each_epoch and call again with seed=epoch"
+        )
     # A row's place in its shard is the same for any number of workers, unless a step mixes or
     # counts rows across shards. Then a seeded draw can depend on nothing but the text.
     by_shard = seeded and all(
@@ -90,8 +98,9 @@ def _chain(step: Any) -> Iterator[Any]:
 def _with_step(stream: Any, step: "_Step", features: Any) -> Any:
     info = stream.info.copy()
     info.features = features
-    settings = stream._formatting, stream._distributed, stream._token_per_repo_id
-    return datasets.IterableDataset(step, info, stream.split, *settings)
+    # A stream keeps each of its arguments, and versions of datasets differ in which those are.
+    _, _, *settings = inspect.signature(datasets.IterableDataset).parameters
+    return datasets.IterableDataset(step, info, *(getattr(stream, f"_{n}") for n in settings))
 
 
 def _and_draws(features: Any) -> Any:
