@@ -7,6 +7,7 @@ from pydoc_data.topics import topics
 
 import pytest
 from hypothesis import HealthCheck, settings
+from versions import is_older
 
 ROOT = Path(__file__).parent.parent
 # Numba's cache notices neither this option nor a change to a helper in another file.
@@ -27,6 +28,14 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def skip_the_adapter_under_transformers_4():
+    if is_older("transformers", "5"):
+        from hf_unigram.hf.transformers.internals import HookedTokenizer
+
+        HookedTokenizer.__init__ = lambda *_, **__: pytest.skip("needs transformers 5")
 
 
 @pytest.fixture(scope="session")

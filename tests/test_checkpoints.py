@@ -9,6 +9,7 @@ import pytest
 import tokenizers
 from huggingface_hub import hf_hub_download
 from transformers import AutoTokenizer
+from versions import needs
 
 from hf_unigram import UnigramError, load, train, trim
 
@@ -22,6 +23,7 @@ def edit_json(path, **changes):
     path.write_text(json.dumps(present | changes), "utf-8")
 
 
+@needs("transformers", "5")  # 4 rebuilds nothing
 @pytest.mark.usefixtures("t5")  # which skips the test when offline
 def test_a_rebuilt_pipeline_is_the_one_that_we_keep(english, tmp_path):
     name, texts = "google/flan-t5-small", [*AWKWARD, *TIES, *english[::20]]

@@ -9,8 +9,10 @@ import pytest
 from datasets import Dataset
 from datasets import iterable_dataset as steps
 from datasets.distributed import split_dataset_by_node
+from versions import needs
 
 import hf_unigram
+from hf_unigram import UnigramError
 from hf_unigram.hf.datasets import internals
 
 
@@ -27,7 +29,8 @@ def test_a_fingerprint_follows_rows_and_transform():
 
 def test_a_stream_is_rebuilt_from_all_that_it_holds(stream):
     names = ["ex_iterable", "info", "split", "formatting", "distributed", "token_per_repo_id"]
-    assert list(inspect.signature(datasets.IterableDataset).parameters) == names
+    taken = inspect.signature(datasets.IterableDataset).parameters
+    assert [name for name in taken if name != "shuffling"] == names  # which went in 4.6
     part = split_dataset_by_node(stream.with_format("numpy"), 1, 2)
     part._token_per_repo_id["repo"] = "token"
     rebuilt = internals.with_draws(part, seeded=True, each_epoch=False)
@@ -90,6 +93,13 @@ def test_the_chain_of_steps_can_be_read(stream):
     assert set(map(type, internals._chain(plain._ex_iterable))) <= set(internals._ROW_BY_ROW)
 
 
+def test_a_stream_that_would_ignore_the_epoch_is_refused(stream, monkeypatch):
+    monkeypatch.setattr(internals, "_STEPS_ARE_TOLD_THE_EPOCH", False)
+    with pytest.raises(UnigramError, match=r"needs datasets 4\.6"):
+        internals.with_draws(stream, seeded=True, each_epoch=True)
+
+
+@needs("datasets", "4.6")
 @pytest.mark.filterwarnings("ignore:.*worker processes")
 @pytest.mark.parametrize(("epoch", "workers"), [(0, 0), (3, 0), (0, 2), (3, 2)])
 def test_a_step_is_told_the_epoch_and_then_the_worker(stream, epoch, workers):

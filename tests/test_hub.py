@@ -3,9 +3,10 @@ import sys
 import time
 import traceback
 
+import huggingface_hub
 import pytest
 from hub_stub import SIGNATURE, TOKEN
-from huggingface_hub import ModelCard, constants, snapshot_download
+from huggingface_hub import ModelCard, constants, file_download, snapshot_download
 
 from hf_unigram import UnigramError, UnigramWarning, count, load, train
 
@@ -15,9 +16,12 @@ def client(hub, monkeypatch, tmp_path_factory):
     """Points this process's Hub client at the stub, with an empty cache and no wait to retry."""
     monkeypatch.setenv("HF_TOKEN", TOKEN)
     monkeypatch.setattr(time, "sleep", lambda _: None)
+    template = hub.url + "/{repo_id}/resolve/{revision}/{filename}"
+    # Before 1.0, the client keeps a copy here.
+    monkeypatch.setattr(file_download, "HUGGINGFACE_CO_URL_TEMPLATE", template, raising=False)
     for name, value in {
         "ENDPOINT": hub.url,
-        "HUGGINGFACE_CO_URL_TEMPLATE": hub.url + "/{repo_id}/resolve/{revision}/{filename}",
+        "HUGGINGFACE_CO_URL_TEMPLATE": template,
         "HF_HUB_CACHE": str(tmp_path_factory.mktemp("cache")),
         "HF_HUB_DISABLE_XET": True,
         "HF_HUB_DISABLE_TELEMETRY": True,
@@ -111,6 +115,7 @@ def test_only_a_404_means_that_a_file_is_missing(hub, client, model, monkeypatch
     assert load("me/tok").config == model.config
 
 
+@pytest.mark.skipif(not hasattr(huggingface_hub, "get_cached_repo_tree"), reason="it keeps no list")
 def test_a_whole_snapshot_loads_offline(client, model, monkeypatch):
     model.push_to_hub("me/tok")
     snapshot_download("me/tok")

@@ -8,6 +8,7 @@ from datasets import Dataset, IterableDataset
 from datasets.distributed import split_dataset_by_node
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from versions import is_older, needs
 
 from hf_unigram import UnigramError, tokenize_dataset
 
@@ -93,7 +94,8 @@ def assert_resumes(make, stops=(0, 1, 9, 23)):
 def test_resuming_gives_the_blocks_of_an_unbroken_run(stream, model, name, options):
     step = CHAINS[name]
     makers = [lambda: pack(step(stream), model, **options)]
-    if "shuffle" not in name:  # datasets drops the blocks that are in its buffer
+    # datasets drops the blocks that are in a shuffle's buffer, and older ones some after a map.
+    if "shuffle" not in name and not (name == "python" and is_older("datasets", "5.2")):
         makers.append(lambda: step(pack(stream, model, **options)))
     for make in makers:
         assert assert_resumes(make) == ids_of(make())
@@ -138,6 +140,7 @@ def test_workers_lose_little_and_resume(stream, model):
 
 
 @pytest.mark.parametrize("name", ["plain", "python", "shuffle"])
+@needs("datasets", "4.6")
 def test_seeded_draws_ignore_the_workers(stream, model, name):
     loading = pytest.importorskip("torch.utils.data")
     rows = tokenize_dataset(CHAINS[name](stream), model, alpha=0.1, seed=1, each_epoch=True)
@@ -149,6 +152,7 @@ def test_seeded_draws_ignore_the_workers(stream, model, name):
     assert alone == shared and set(alone[0]) == {"text", "row", "input_ids"}
 
 
+@needs("datasets", "4.6")
 def test_repeated_texts_and_later_epochs_get_other_draws(model):
     texts = Dataset.from_dict({"text": ["the lowest possible expression"] * 40})
 

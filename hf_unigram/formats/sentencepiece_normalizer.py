@@ -1,7 +1,9 @@
 """A pipeline in SentencePiece's terms: a character map, and three flags about spaces."""
 
 import base64
+import io
 import itertools
+import string
 import tempfile
 import unicodedata
 from collections import defaultdict
@@ -9,8 +11,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import sentencepiece
-from sentencepiece import SentencePieceNormalizer
+from sentencepiece import SentencePieceTrainer
 
 from hf_unigram.base.errors import UnigramError
 from hf_unigram.formats.sentencepiece_proto import ModelProto
@@ -87,7 +88,7 @@ def _character_map(pipeline: Pipeline) -> tuple[str, bytes]:
     if _WHITESPACE_SPLIT in pipeline.cuts:
         steps.append(NormalizingStep.parse(_ANY_WHITESPACE))
     if [step.json["type"] for step in steps] == ["NFKC"]:
-        return "nfkc", _compiled(rule_name="nfkc")
+        return "nfkc", _compiled(normalization_rule_name="nfkc")
     normalize = backend_normalizer(steps)
     keys = dict.fromkeys([*_sequences(steps), *_characters()] if steps else ())
     rules = {key: value for key in keys if (value := normalize(key)) != key}
@@ -97,7 +98,7 @@ def _character_map(pipeline: Pipeline) -> tuple[str, bytes]:
         table = Path(folder, "rules.tsv")
         rows = (f"{_in_hex(key)}\t{_in_hex(value)}\n" for key, value in rules.items())
         table.write_bytes("".join(rows).encode())
-        return "user_defined", _compiled(rule_tsv=str(table))
+        return "user_defined", _compiled(normalization_rule_tsv=str(table))
 
 
 def _characters() -> Iterator[str]:
@@ -109,9 +110,17 @@ def _in_hex(text: str) -> str:
 
 
 def _compiled(**rules: str) -> bytes:
-    sentencepiece.set_min_log_level(2)
-    proto = ModelProto.FromString(SentencePieceNormalizer(**rules).serialized_model_proto())
-    return bytes(proto.normalizer_spec.precompiled_charsmap)
+    """Taken from a tiny model, since SentencePiece 0.2.1 cannot hand out a map by itself."""
+    model = io.BytesIO()
+    SentencePieceTrainer.train(
+        sentence_iterator=iter([string.printable]),
+        model_writer=model,
+        model_type="char",
+        hard_vocab_limit=False,
+        minloglevel=2,
+        **rules,
+    )
+    return bytes(ModelProto.FromString(model.getvalue()).normalizer_spec.precompiled_charsmap)
 
 
 def _sequences(steps: Sequence[NormalizingStep]) -> Iterator[str]:

@@ -6,6 +6,7 @@ tests/test_datasets_internals.py checks each thing that we rely on here.
 """
 
 import base64
+import copy
 import dataclasses
 import inspect
 import itertools
@@ -38,7 +39,9 @@ _ROW_BY_ROW = (
     steps.SelectColumnsIterable,
 )
 _ROWS_AN_EPOCH = 1 << 40
-_STEPS_ARE_TOLD_THE_EPOCH = not hasattr(steps, "ShufflingConfig")  # both changed in 4.6
+_VERSION = tuple(map(int, datasets.__version__.split(".")[:2]))
+_STEPS_ARE_TOLD_THE_EPOCH = _VERSION >= (4, 6)
+_STEPS_RESUME_EXACTLY = _VERSION >= (5, 2)  # in 4.4, resuming after a `map` can skip rows
 
 
 def fingerprint_of(dataset: Any) -> str:
@@ -85,7 +88,8 @@ def resumable(stream: Any) -> Any:
 
 
 def packed(stream: Any, packing: Packing, features: Any, rows: int) -> Any:
-    return _with_step(stream, _Packed(stream._ex_iterable, packing, features, rows), features)
+    source = stream._ex_iterable if _STEPS_RESUME_EXACTLY else _Reread(stream._ex_iterable)
+    return _with_step(stream, _Packed(source, packing, features, rows), features)
 
 
 def _chain(step: Any) -> Iterator[Any]:
@@ -167,7 +171,8 @@ class _Step(steps._BaseExamplesIterable):
 
 def _resume(source: Any, saved: State | None) -> Any:
     """Put a source at its saved place or at its start. Returns the state that it keeps current."""
-    return source._init_state_dict() if saved is None else source.load_state_dict(saved)
+    start = source._init_state_dict()  # datasets 4 loads into the present state, and copies nothing
+    return start if saved is None else source.load_state_dict(copy.deepcopy(saved))
 
 
 class _Reread(_Step):
