@@ -21,7 +21,7 @@ def test_the_chat_preset(english, tmp_path):
     model = train(english, vocab_size=900, preset="chat", reserved_tokens=3)
     stock = AutoTokenizer.from_pretrained(model.save_pretrained(tmp_path))
     row = stock.apply_chat_template(
-        TALK, tools=[{"name": "add"}], return_assistant_tokens_mask=True
+        TALK, tools=[{"name": "add"}], return_dict=True, return_assistant_tokens_mask=True
     )
     said = [number for number, own in zip(row.input_ids, row.assistant_masks, strict=True) if own]
     thought = '<think>easy</think><tool_call>{"name": "add", "arguments": {"a": 1}}</tool_call>'

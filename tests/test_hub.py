@@ -2,6 +2,7 @@ import subprocess
 import sys
 import time
 import traceback
+from contextlib import contextmanager
 
 import huggingface_hub
 import pytest
@@ -28,6 +29,19 @@ def client(hub, monkeypatch, tmp_path_factory):
         "HF_HUB_OFFLINE": False,
     }.items():
         monkeypatch.setattr(constants, name, value)
+
+
+@contextmanager
+def offline():
+    # Before 1.0, the client reads the setting only as it opens a session.
+    reopen = getattr(huggingface_hub.utils, "reset_sessions", lambda: None)
+    try:
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(constants, "HF_HUB_OFFLINE", True)
+            reopen()
+            yield
+    finally:
+        reopen()
 
 
 @pytest.fixture
@@ -101,26 +115,25 @@ def test_a_push_removes_what_an_earlier_tokenizer_left(hub, client, model):
 
 
 @pytest.mark.parametrize("name", ["tokenizer_config.json", "chat_template.jinja"])
-def test_only_a_404_means_that_a_file_is_missing(hub, client, model, monkeypatch, name):
+def test_only_a_404_means_that_a_file_is_missing(hub, client, model, name):
     model.push_to_hub("me/tok")
     hub.refusals = {name: (503, "Under maintenance")}
     with pytest.raises(UnigramError, match=f"{name}.*503"):
         load("me/tok")
     hub.refusals = {}
-    with monkeypatch.context() as patch, pytest.raises(UnigramError, match=name):
-        patch.setattr(constants, "HF_HUB_OFFLINE", True)  # with half of the files in the cache
-        load("me/tok")
+    with offline(), pytest.raises(UnigramError, match=name):
+        load("me/tok")  # with half of the files in the cache
     assert load("me/tok").config == model.config
-    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
-    assert load("me/tok").config == model.config
+    with offline():
+        assert load("me/tok").config == model.config
 
 
 @pytest.mark.skipif(not hasattr(huggingface_hub, "get_cached_repo_tree"), reason="it keeps no list")
-def test_a_whole_snapshot_loads_offline(client, model, monkeypatch):
+def test_a_whole_snapshot_loads_offline(client, model):
     model.push_to_hub("me/tok")
     snapshot_download("me/tok")
-    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
-    assert load("me/tok").config == model.config
+    with offline():
+        assert load("me/tok").config == model.config
 
 
 CONFIGS = b"""---

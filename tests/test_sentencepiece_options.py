@@ -11,7 +11,7 @@ from hf_unigram import UnigramError, UnigramWarning, convert, train
 pytestmark = pytest.mark.filterwarnings("ignore:SentencePiece and tokenizers give the same ids")
 AWKWARD = [
     "Ünïcode ＦＵＬＬ ﬁ İstanbul ΟΔΟΣ Vie\u0323\u0302t",
-    "\u1112\u1161\u11ab \ud558\u11ab \u1eb9\u0302 \u304b\u3099",
+    "\u1112\u1161\u11ab \u304b\u3099",
     "1234567 and 1000, 12.50",
     "two  spaces\u2003and\ta tab ",
     "a ☃☃ b",
@@ -86,6 +86,11 @@ def drawn(units, gap):
 def test_known_atoms(tmp_path, options, texts):
     model = train(texts[:400], vocab_size=60, **options)
     assert twin_of(model, tmp_path).encode(texts) == model.encode_batch(texts)
+
+
+def test_partly_composed_letters_are_named(english, tmp_path):
+    with pytest.warns(UnigramWarning, match="partly composed letters"):
+        twin_of(train(english[::4], vocab_size=600, normalizer="nfkc"), tmp_path)
 
 
 def test_the_one_place_where_user_tokens_differ_is_named(english, tmp_path):

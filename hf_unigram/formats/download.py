@@ -53,10 +53,9 @@ def hub_reason(error: BaseException) -> str:
     answer = _hub_answer(error)
     if answer is None:
         return first_line(error.__cause__ or error)
-    words = getattr(answer, "server_message", None) or responses.get(
-        answer.response.status_code, ""
-    )
-    return f"{answer.response.status_code}: {redact(' '.join(words.split()))[:500]}"
+    status = answer.response.status_code
+    words = getattr(answer, "server_message", None) or responses.get(status, "")
+    return f"{status}: {redact(' '.join(words.split()))[:500]}"
 
 
 def hub_status(error: BaseException) -> int:

@@ -19,6 +19,7 @@ _MUST_AGREE = (
 _MAY_DIFFER = {
     "a leading space": ["  a"],  # which RoBERTa's form of prefix takes for its own
     "decomposed letters": ["Vie\u0323\u0302t cafe\u0301 \u1112\u1161\u11ab"],
+    "partly composed letters": ["Vi\xea\u0323t", "\ud558\u11ab"],
     "combining marks on compatibility characters": ["ｅ\u0301 ｶﾞ ª\u0301 \xa0\u0301"],
     "a literal U+2581": ["▁a ▁ b▁"],
     "control and zero-width characters": ["a\x01b \u200b c\u200d \x85d"],

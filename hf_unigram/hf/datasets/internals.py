@@ -177,11 +177,12 @@ def _resume(source: Any, saved: State | None) -> Any:
 
 class _Reread(_Step):
     def _start(self) -> State:
-        return {"rows": 0}
+        _resume(self.ex_iterable, None)
+        return {"rows": 0, "start": self.ex_iterable.state_dict()}  # which fixes unseeded draws
 
     def _items(self, read: Callable[[Any], Items]) -> Items:
         state, reached = self._state_dict, 0
-        _resume(self.ex_iterable, None)
+        _resume(self.ex_iterable, state["start"])
         for key, item in read(self.ex_iterable):
             reached += _size(item)
             if (unread := reached - state["rows"]) > 0:
