@@ -186,6 +186,7 @@ def test_spellings_by_choice_and_tags_always(chat):
     assert stock.convert_tokens_to_ids("<think>") in as_text
 
 
+@pytest.mark.skipif(not hasattr(datasets, "Json"), reason="needs a newer datasets")
 def test_tools_in_each_form(chat):
     model, stock = chat
     tools = [{"name": "f", "description": "<b>é</b>", "parameters": {"a": {"type": "string"}}}]

@@ -111,7 +111,9 @@ def chats(tmp_path_factory):
     pyarrow.parquet.write_table(table, folder / "a.parquet", row_group_size=1)
     pyarrow.feather.write_feather(table, folder / "a.arrow")
     dataset = datasets.Dataset(table)
-    mixed = datasets.Features({**dataset.features, "messages": datasets.List(datasets.Json())})
+    mixed = dataset.features.copy()
+    if hasattr(datasets, "Json"):  # which 4.4 lacks
+        mixed["messages"] = datasets.List(datasets.Json())
     return [
         *folder.iterdir(),
         *(CHATS, [CHATS], table, table.to_pydict(), table.to_struct_array(), table.to_batches(1)),

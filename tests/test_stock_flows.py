@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from tokenizers import AddedToken, Tokenizer, models
 from transformers import AutoTokenizer, DataCollatorForLanguageModeling, PreTrainedTokenizerFast
+from versions import needs
 
 from hf_unigram import (
     UnigramError,
@@ -236,6 +237,7 @@ def test_each_character_in_bytes_has_its_own_offsets(saved, pipeline):
 
 
 @pytest.mark.parametrize("through_adapter", [False, True])
+@needs("transformers", "5")  # 4 never overrides it
 def test_saving_beside_a_config_that_overrides_the_class(model, through_adapter, tmp_path):
     saver = model.to_transformers() if through_adapter else model
     (tmp_path / "config.json").write_text(json.dumps({"model_type": "llama"}))
