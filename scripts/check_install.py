@@ -54,12 +54,15 @@ def lowest(pytest_arguments: list[str]) -> None:
 
 
 def wheels(_: list[str]) -> None:
+    """pip takes the newest releases even if it must compile them, so those must have wheels."""
     for system, pythons in SYSTEMS.items():
         for python in pythons:
-            target = ["--python-platform", system, "--python-version", python]
+            resolve = ["uv", "pip", "compile", "--quiet", "--python-platform", system]
+            resolve += ["--python-version", python]
             with tempfile.TemporaryDirectory() as folder:
-                only_wheels = ["--only-binary", ":all:", "--output-file", Path(folder, "found.txt")]
-                run("uv", "pip", "compile", "--quiet", PYPROJECT, *target, *only_wheels)
+                newest = Path(folder, "newest.txt")
+                run(*resolve, PYPROJECT, "--output-file", newest)
+                run(*resolve, newest, "--only-binary", ":all:", "-o", Path(folder, "wheels.txt"))
             print(f"{system}, Python {python}: every dependency has a wheel", flush=True)
 
 

@@ -54,7 +54,9 @@ def test_a_speech_vocabulary_beats_sentencepiece(transcripts, tmp_path):
     assert model.pieces[:3] == ICEFALL["special_tokens"] and len(model) == 128
     assert tokens(model, transcripts) <= sum(map(len, theirs))
     assert model.tokenize("THE é") == ["▁THE", "▁", "<unk>"]
-    assert auto(model, tmp_path / "out").special_tokens_map == {"unk_token": "<unk>"}
+    roles = auto(model, tmp_path / "out").special_tokens_map
+    roles.pop("additional_special_tokens", None)  # which transformers 4 lists here
+    assert roles == {"unk_token": "<unk>"}
 
 
 def test_the_textbook_call():

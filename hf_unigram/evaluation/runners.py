@@ -138,6 +138,9 @@ class SentencePieceRunner(Runner):
         return [self.backend.decode(row) for row in ids.to_lists()]
 
     def spans(self, texts: list[str]) -> list[Spans]:
+        if not hasattr(self.backend, "EncodeAsOffsetMapping"):  # SentencePiece 0.2.1
+            cuts = [list(r.pieces) for r in self.backend.encode(texts, out_type="immutable_proto")]
+            return [([p.id for p in cut], [(p.begin, p.end) for p in cut]) for cut in cuts]
         results = self.backend.encode(texts, return_type="offset_mapping")
         return [(result["ids"], result["offsets"]) for result in results]
 
