@@ -7,6 +7,7 @@ import sys
 import pyarrow.parquet as pq
 import pytest
 from oracles import COMMAND, LOWEST
+from versions import needs
 
 from hf_unigram import UnigramModel, load
 from hf_unigram.cli.main import COMMANDS
@@ -141,6 +142,7 @@ def test_commands_import_only_what_they_need(cli, corpus, folder, tmp_path):
     assert imports("train", corpus, "--vocab-size", "500", "-o", tmp_path) & heavy == {"numba"}
 
 
+@needs("numba", "0.62")
 def test_first_run_says_it_compiles_even_with_nowhere_to_cache(corpus, tmp_path):
     # Numba offers this variable for choosing cache locators; that one needs IPython.
     environment = os.environ | {"NUMBA_CACHE_LOCATOR_CLASSES": "IPythonCacheLocator"}
