@@ -15,6 +15,7 @@ sources = (path.read_bytes() for path in sorted(ROOT.glob("hf_unigram/**/*.py"))
 kernels = b"".join(source for source in sources if b"@helper" in source)
 cache = Path(tempfile.gettempdir(), f"hf-unigram-tests-{hashlib.sha256(kernels).hexdigest()[:12]}")
 os.environ.update(NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=str(cache))
+os.environ["OMP_NUM_THREADS"] = "1"  # PyTorch's threads would spin against the other workers
 
 import hf_unigram  # noqa: E402
 from hf_unigram.cli.main import run  # noqa: E402
