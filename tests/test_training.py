@@ -224,10 +224,10 @@ def test_special_tokens_are_cut_out_of_the_corpus(english):
 @pytest.mark.parametrize(
     ("preset", "first", "single", "pair"),
     [
-        ("plain", "<unk> <pad> <s> </s>", "a", "a b"),
-        ("causal", "<unk> <pad> <s> </s>", "<s> a", "<s> a <s> b"),
-        ("t5", "<pad> </s> <unk>", "a </s>", "a </s> b </s>"),
-        ("masked", "<s> <pad> </s> <unk> <mask>", "<s> a </s>", "<s> a </s> </s> b </s>"),
+        ("plain", "<unk> <pad> <s> </s>", "a", "a the"),
+        ("causal", "<unk> <pad> <s> </s>", "<s> a", "<s> a <s> the"),
+        ("t5", "<pad> </s> <unk>", "a </s>", "a </s> the </s>"),
+        ("masked", "<s> <pad> </s> <unk> <mask>", "<s> a </s>", "<s> a </s> </s> the </s>"),
     ],
 )
 def test_presets_load_in_auto_tokenizer(english, tmp_path, preset, first, single, pair):
@@ -237,7 +237,7 @@ def test_presets_load_in_auto_tokenizer(english, tmp_path, preset, first, single
     assert auto.convert_ids_to_tokens(range(len(first.split()))) == first.split()
     assert (auto.unk_token, auto.pad_token, auto.eos_token) == ("<unk>", "<pad>", "</s>")
     assert list(map(str.strip, auto("a").tokens())) == single.split()
-    assert list(map(str.strip, auto("a", "b").tokens())) == pair.split()
+    assert list(map(str.strip, auto("a", "the").tokens())) == pair.split()
     assert auto("a").input_ids == model.encode("a", add_special_tokens=True)
     if preset == "t5":
         assert auto.convert_tokens_to_ids(["<extra_id_0>", "<extra_id_99>"]) == [799, 700]

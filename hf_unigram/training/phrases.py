@@ -18,6 +18,7 @@ from hf_unigram.text.piece_rules import PieceRules
 from hf_unigram.training import substrings
 from hf_unigram.training.candidates import Candidates, Weighted
 from hf_unigram.training.em import EStep, Expectation
+from hf_unigram.training.runs import are_periodic
 from hf_unigram.training.seeding import ONCE, Shard, search
 from hf_unigram.training.segmented import Segmented
 from hf_unigram.training.spread import lattice_trust
@@ -66,7 +67,8 @@ def with_phrases(
         np.append(words.codes, codes),
         np.append(words.places, len(words.codes) + spelled.starts[order]),
     )
-    return candidates, TwoLevels(text, lower, upper, trust, options.workers)
+    sliding = np.append(np.zeros(len(text.units.counts), np.bool_), are_periodic(parts[order]))
+    return candidates, TwoLevels(text, lower, upper, trust, sliding, options.workers)
 
 
 def _search_phrases(
@@ -126,9 +128,15 @@ class TwoLevels:
     """Pieces are numbered as the candidates are: those of the lower lattice, and then phrases."""
 
     def __init__(
-        self, text: Segmented, lower: Lattice, upper: Lattice, trust: Array, threads: int
+        self,
+        text: Segmented,
+        lower: Lattice,
+        upper: Lattice,
+        trust: Array,
+        sliding: Array,
+        threads: int,
     ) -> None:
-        self._trust = trust
+        self._trust, self._sliding = trust, sliding
         self._units, self._words = len(text.units.counts), len(lower.parent)
         # A path that cuts a pair between its segments is counted as those two, so it is barred
         # from the pair itself: all that starts there is one more piece, of almost no weight.
@@ -144,7 +152,12 @@ class TwoLevels:
     def expect(self, weights: Array) -> Expectation:
         of_words = np.append(weights[: self._words], np.exp(_LEAST_LOG_WEIGHT))
         of_units = np.exp(self._lower.log_likelihoods(of_words).clip(_LEAST_LOG_WEIGHT, 0))
-        upper = self._upper.expect(np.append(of_units, weights[self._words :]))
+        of_edges = np.append(of_units, weights[self._words :])
+        upper = self._upper.expect(of_edges)
+        # Without a phrase that can slide, each of its uses would take about one more like it.
+        sliding = np.flatnonzero(self._sliding)
+        least_loss = upper.counts[sliding] * -np.log(of_edges[sliding])
+        upper.loss[sliding] = np.maximum(upper.loss[sliding], least_loss)
         upper.counts *= self._trust
         upper.loss *= self._trust
         lower = self._lower.expect(of_words, upper.counts[: self._units])
@@ -159,5 +172,5 @@ class TwoLevels:
         self._lower.keep(np.append(words, self._words))
         staying = np.append(np.arange(self._units), phrases - self._words + self._units)
         self._upper.keep(staying)
-        self._trust = self._trust[staying]
+        self._trust, self._sliding = self._trust[staying], self._sliding[staying]
         self._words = len(words)

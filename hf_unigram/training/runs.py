@@ -7,6 +7,7 @@ misses nearly all of its worth. Its uses times its gain over its own best split 
 import numpy as np
 
 from hf_unigram.base.jit import Array
+from hf_unigram.base.ragged import Ragged
 from hf_unigram.training.candidates import Candidates
 
 
@@ -22,6 +23,19 @@ def repeated_characters(candidates: Candidates) -> Array:
         alike = alike[candidates.codes[candidates.places[alike] + offset] == first[alike]]
         offset += 1
     return characters
+
+
+def are_periodic(phrases: Ragged) -> Array:
+    """Which rows of segments are at least two turns of one cycle, as `, 0, 0` is. They slide too."""
+    lengths, periodic = phrases.lengths, np.zeros(len(phrases), np.bool_)
+    for period in range(1, int(lengths.max(initial=0)) // 2 + 1):
+        alike, offset = np.flatnonzero(lengths >= 2 * period), period
+        while len(alike):
+            places = phrases.starts[alike] + offset
+            alike, offset = alike[phrases.data[places] == phrases.data[places - period]], offset + 1
+            periodic[alike[lengths[alike] == offset]] = True
+            alike = alike[lengths[alike] > offset]
+    return periodic
 
 
 def gains(characters: Array, length: Array, scores: Array) -> Array:
