@@ -26,7 +26,7 @@ def repeated_characters(candidates: Candidates) -> Array:
 
 
 def are_periodic(phrases: Ragged) -> Array:
-    """Which rows of segments are at least two turns of one cycle, as `, 0, 0` is. They slide too."""
+    """Which rows of segments are two or more turns of a cycle, as `, 0, 0` is. They slide too."""
     lengths, periodic = phrases.lengths, np.zeros(len(phrases), np.bool_)
     for period in range(1, int(lengths.max(initial=0)) // 2 + 1):
         alike, offset = np.flatnonzero(lengths >= 2 * period), period
