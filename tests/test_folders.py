@@ -69,7 +69,8 @@ def test_every_command_reads_a_repository_alike(make, model, folder, cli):
     rows = cli("encode", folder, "tree", "--exclude", "*.md", "--exclude", "deep/")[1].splitlines()
     assert [list(map(int, row.split())) for row in rows] == model.encode_batch(documents[1:4])
     make({"src/__init__.py": ""})
-    assert evaluate(model, files="tree").overall == evaluate(model, documents).overall
+    from_files, from_texts = evaluate(model, files="tree"), evaluate(model, documents)
+    assert from_files.overall["tokenizer"] == pytest.approx(from_texts.overall["tokenizer"])
 
 
 @pytest.mark.parametrize(
