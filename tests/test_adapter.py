@@ -9,7 +9,7 @@ from tokenizers import AddedToken, models, normalizers
 from tokenizers.processors import TemplateProcessing
 from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
-from hf_unigram import UnigramTokenizerFast, train
+from hf_unigram import UnigramError, UnigramTokenizerFast, train
 from hf_unigram.hf.transformers.encodings import LaterEncodings
 
 TEXTS = [
@@ -255,3 +255,8 @@ def test_a_sampled_batch_has_the_offsets_of_its_own_draws(tokenizer_model, seed)
     if seed:
         tokenizer.enable_sampling(0.0, seed=seed)
         assert tokenizer(TEXTS, padding=True, **ASKED).input_ids == first.input_ids
+
+
+def test_sampling_settings_in_the_wrong_place_are_refused(model):
+    with pytest.raises(UnigramError, match="enable_sampling"):
+        model.to_transformers(alpha=0.1)

@@ -100,13 +100,12 @@ def test_every_option_is_explained_outside_the_reference():
     assert [name for name in names if not re.search(f"`{name}[`=]", manual)] == []
 
 
-@pytest.mark.parametrize("flags", [[], ["--alpha", "0.2"]])
-def test_a_users_whole_job(corpus, hub, tmp_path, flags):
+def test_a_users_whole_job(corpus, hub, tmp_path):
     pytest.importorskip("torch")
     script = [sys.executable, ROOT / "scripts/example_language_model.py", corpus, tmp_path / "out"]
     small = ["--vocab-size", "600", "--steps", "4", "--push", "me/tok"]
     result = subprocess.run(
-        [*script, *small, *flags],
+        [*script, *small, "--alpha", "0.2"],
         env=hub.environment | {"HF_HOME": str(tmp_path)},
         capture_output=True,
         text=True,

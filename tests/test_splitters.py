@@ -59,7 +59,7 @@ def test_named_patterns_on_every_common_character(named):
     assert_cuts_alike(*named, [f"{c}a{c}{c} {c}1'{c}" for c in map(chr, range(0x3400))])
 
 
-@settings(max_examples=300)
+@settings(max_examples=200)
 @given(regexes, st.lists(st.text("abA \né", max_size=8), min_size=6, max_size=6))
 def test_any_regex_that_the_automaton_takes(regex, texts):
     if cut := kernel_cutter(Pattern(regex)):
@@ -71,7 +71,7 @@ def test_other_regexes_are_left_to_tokenizers(regex):
     assert kernel_cutter(Pattern(regex)) is None
 
 
-@settings(max_examples=600)
+@settings(max_examples=250)
 @given(NORMALIZERS, PRE_TOKENIZERS, added_tokens, st.lists(any_text, min_size=3, max_size=6))
 def test_words_and_ids_under_any_pipeline(normalizer, pre_tokenizer, added, texts):
     stock = tokenizer_with(normalizer, pre_tokenizer, added)

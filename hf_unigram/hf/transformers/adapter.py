@@ -51,6 +51,8 @@ class UnigramTokenizerFast(KernelTokenizer):
         add_eos_token: bool | None = None,
         **kwargs: Any,
     ) -> None:
+        for name in sorted(kwargs.keys() & {"alpha", "nbest_size"}):  # stock would ignore them
+            raise UnigramError(f"{name} is no setting of the tokenizer; call enable_sampling")
         super().__init__(*args, **kwargs)
         specials = [str(token) for token in self.added_tokens_decoder.values() if token.special]
         # What we saved lists all its roles. Others' folders leave some to their tokenizer class.
