@@ -66,9 +66,9 @@ class Corpus:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, metavar="DATA")
-    parser.add_argument("--corpus", nargs="+", default=["en", "hu", "ja", "code"])
+    parser.add_argument("--corpus", nargs="+", default=["en", "hu", "code"])
     parser.add_argument(
-        "--page", type=Path, default=Path(__file__).parent.parent / "docs/benchmarks.md"
+        "--page", type=Path, default=Path(__file__).parent.parent / "docs/algorithm.md"
     )
     given = parser.parse_args()
     corpora = [Corpus.read(given.data / f"{name}.train.txt", SIZES[name]) for name in given.corpus]
