@@ -169,7 +169,10 @@ def test_ctrl_c_stops_quietly(corpus, tmp_path):
         tmp_path / "out",
     ]
     with subprocess.Popen(
-        [*command, "--vocab-size", "400"], stderr=subprocess.PIPE, text=True
+        [*command, "--vocab-size", "400"],
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # `&` ignores it
     ) as process:
         next(line for line in process.stderr if line.startswith("Round"))
         process.send_signal(signal.SIGINT)
