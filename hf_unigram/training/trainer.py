@@ -7,7 +7,7 @@ from hf_unigram.corpus.mixing import Corpus, name_sources
 from hf_unigram.runtime.bundle import Bundle
 from hf_unigram.training.blank import blank
 from hf_unigram.training.growing import grow
-from hf_unigram.training.objectives import objective_for
+from hf_unigram.training.objectives import for_size, objective_for
 from hf_unigram.training.record import record
 from hf_unigram.training.rules import Rules, boost_required
 from hf_unigram.training.text import read_text
@@ -23,7 +23,7 @@ def train(corpus: Corpus, sizes: list[int], like: Any, options: TrainOptions) ->
     objective = objective_for(options.objective, rules.pieces.boundaries)
 
     def model(size: int) -> Bundle:
-        fit, fitted = grow(text, rules, {}, size, objective, options)
+        fit, fitted = grow(text, rules, {}, size, for_size(objective, size), options)
         scores = rules.with_digit_groups(fit.scores)
         if text.atoms is None:
             vocabulary = boost_required(rules.base.refilled(scores), rules.required)

@@ -53,8 +53,8 @@ def small_texts(data: Path, corpus: str, part: str) -> list[str]:
     """Transcripts are every fifth line of en, in capitals and with no marks but apostrophes."""
     name = "en" if corpus == "transcripts" else corpus
     lines = (data / f"{name}.{part}.txt").read_text("utf-8").splitlines()
-    if corpus != "transcripts":
-        return lines
+    if corpus != "transcripts":  # SentencePiece takes many minutes on all of it
+        return lines[::12] if part == "train" else lines
     words = (re.findall(r"[A-Z]+(?:'[A-Z]+)?", line.upper()) for line in lines[::5])
     return [" ".join(line) for line in words if line]
 
