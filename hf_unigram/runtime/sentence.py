@@ -10,6 +10,15 @@ from hf_unigram.runtime.path_to_ids import NO_SPANS, PathToIds, spell_words
 from hf_unigram.text.words import WordCutter, cut_words
 
 MAX_SENTENCE = 4096  # bytes
+# The rows and type of each of `_encode`'s scratch arrays, from `data` to `ids`.
+_SCRATCH = (
+    (1, np.uint8),
+    (5, np.int64),
+    (2, np.uint32),
+    (1, np.float64),
+    (1, np.uint64),
+    (1, np.int32),
+)
 
 
 class SentenceEncoder:
@@ -23,10 +32,7 @@ class SentenceEncoder:
         try:
             scratch = self._idle.pop()
         except IndexError:  # each thread needs its own
-            kinds: tuple[tuple[int, type], ...]
-            kinds = ((1, np.uint8), (5, np.int64), (2, np.uint32), (1, np.float64))
-            kinds += ((1, np.uint64), (1, np.int32))
-            scratch = (*(np.empty((rows, self._size), kind) for rows, kind in kinds), NO_SPANS)
+            scratch = (*(np.empty((rows, self._size), kind) for rows, kind in _SCRATCH), NO_SPANS)
         size = _encode(np.frombuffer(text, np.uint8), *self._tables, *scratch)
         ids: list[int] = scratch[5][0, :size].tolist()
         self._idle.append(scratch)

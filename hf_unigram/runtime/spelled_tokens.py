@@ -43,8 +43,9 @@ def refuse_spelled_tokens(
     """
     ids, vocabulary = encoded.ids, model.vocabulary
     is_special = np.zeros(len(vocabulary), bool)
-    is_special[special_ids(model)] = True
-    places = np.flatnonzero(ids.data <= max(special_ids(model), default=-1))  # a quick first look
+    specials = special_ids(model)
+    is_special[specials] = True
+    places = np.flatnonzero(ids.data <= max(specials, default=-1))  # a quick first look
     places = places[is_special[ids.data[places]]]
     owners = np.searchsorted(ids.ends, places, "right")
     before, after = map(len, template)

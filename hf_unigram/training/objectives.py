@@ -51,18 +51,14 @@ _FOR_PHRASES = {
     "likelihood": replace(OBJECTIVES["likelihood"], token_cost=2.5),
     "compression": replace(OBJECTIVES["compression"], worth_of_use=3.0),
 }
-
-
 # In text with little structure, such as proteins, likelihood alone cannot tell which of a
 # handful of pieces are of use. A larger vocabulary gains next to nothing from this cost.
 _TINY, _TINY_TOKEN_COST = 256, 0.1
 
 
-def for_size(objective: Objective, vocab_size: int) -> Objective:
-    if vocab_size > _TINY or objective.penalty or objective.token_cost:
-        return objective
-    return replace(objective, token_cost=_TINY_TOKEN_COST)
-
-
-def objective_for(name: str, boundaries: str) -> Objective:
-    return (_FOR_PHRASES if boundaries == "phrase" else OBJECTIVES)[name]
+def objective_for(name: str, boundaries: str, vocab_size: int) -> Objective:
+    if boundaries == "phrase":
+        return _FOR_PHRASES[name]
+    if name == "likelihood" and vocab_size <= _TINY:
+        return replace(OBJECTIVES[name], token_cost=_TINY_TOKEN_COST)
+    return OBJECTIVES[name]

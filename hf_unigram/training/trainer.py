@@ -7,7 +7,7 @@ from hf_unigram.corpus.mixing import Corpus, name_sources
 from hf_unigram.runtime.bundle import Bundle
 from hf_unigram.training.blank import blank
 from hf_unigram.training.growing import grow
-from hf_unigram.training.objectives import for_size, objective_for
+from hf_unigram.training.objectives import objective_for
 from hf_unigram.training.record import record
 from hf_unigram.training.rules import Rules, boost_required
 from hf_unigram.training.text import read_text
@@ -20,10 +20,9 @@ def train(corpus: Corpus, sizes: list[int], like: Any, options: TrainOptions) ->
     rules.room(sizes[0], len(rules.kept))
     text = read_text(name_sources(corpus, options), rules, options)
 
-    objective = objective_for(options.objective, rules.pieces.boundaries)
-
     def model(size: int) -> Bundle:
-        fit, fitted = grow(text, rules, {}, size, for_size(objective, size), options)
+        objective = objective_for(options.objective, rules.pieces.boundaries, size)
+        fit, fitted = grow(text, rules, {}, size, objective, options)
         scores = rules.with_digit_groups(fit.scores)
         if text.atoms is None:
             vocabulary = boost_required(rules.base.refilled(scores), rules.required)
