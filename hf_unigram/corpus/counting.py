@@ -5,6 +5,7 @@ import numbers
 from collections.abc import Mapping
 from typing import Any
 
+from hf_unigram.base.jit import Array
 from hf_unigram.base.options import CountOptions
 from hf_unigram.base.threads import thread_map
 from hf_unigram.corpus.counts import WordCounts
@@ -16,11 +17,18 @@ logger = logging.getLogger(__name__)
 
 
 def count_parts(
-    parts: list[Any], options: CountOptions, budget: int, pipeline: Pipeline | None
+    parts: list[Any],
+    options: CountOptions,
+    budget: int,
+    pipeline: Pipeline | None,
+    cuts: Array | None = None,
 ) -> WordCounts:
-    """With no `pipeline`, counts that are only merged keep their cut, and text is cut at spaces."""
+    """With no `pipeline`, counts that are only merged keep their cut, and text is cut at spaces.
+
+    Words may also be cut between the pairs of bytes `cuts`, if the caller would cut them there.
+    """
     threads = options.readers
-    counts = WordCounts(budget, threads, pipeline)
+    counts = WordCounts(budget, threads, pipeline, cuts)
     if pipeline is None and all(_cut_of(part, options) for part in parts):
         counts.cut = _cut_of(parts[0], options)
     texts = [part for part in parts if not _add_counted(counts, part, options)]

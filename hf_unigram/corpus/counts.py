@@ -15,7 +15,7 @@ from hf_unigram.base.atomic import StrPath
 from hf_unigram.base.errors import MAX_TOTAL_BYTES, UnigramError, check_total
 from hf_unigram.base.jit import Array
 from hf_unigram.base.options import ResourceOptions, check_number
-from hf_unigram.base.ragged import offsets_of
+from hf_unigram.base.ragged import Ragged, offsets_of
 from hf_unigram.base.table import ONCE_EACH
 from hf_unigram.corpus.readers.files import File
 from hf_unigram.corpus.readers.text import BLOCK
@@ -63,13 +63,16 @@ class WordCounts:
         totals: The corpus's numbers of `texts`, `bytes` and `null_rows`.
     """
 
-    def __init__(self, budget: int, threads: int, pipeline: Pipeline | None = None) -> None:
+    def __init__(
+        self, budget: int, threads: int, pipeline: Pipeline | None = None, cuts: Array | None = None
+    ) -> None:
         self.totals = Totals()
         self.tally = Tally(budget, threads)
         self.cut = WHITESPACE_CUT if pipeline is None else pipeline.cut
         self._splitter: Splitter = _AT_WHITESPACE
         if pipeline is not None and self.cut != WHITESPACE_CUT:
             self._splitter = pipeline.splitter
+        self._finer = self._splitter if cuts is None else _AT_WHITESPACE.with_cuts(cuts)
 
     def __repr__(self) -> str:
         return f"WordCounts(texts={self.totals.texts}, bytes={self.totals.bytes})"
@@ -100,28 +103,28 @@ class WordCounts:
 
     def count_batch(self, batch: Batch, copies: Array | None = None) -> Totals:
         """Safe on any thread. The caller adds the result to `totals`."""
-        split = self._splitter.split(batch.texts)
-        words, rows = split.words, split.rows
+        texts, sizes = batch.texts, batch.texts.lengths
         times = np.ones(len(batch), np.int64) if copies is None else copies.copy()
-        blank = blank_texts(batch.texts)  # these count no more than missing ones
-        times[blank] = 0
-        part = Counted(words, ONCE_EACH)
-        if copies is not None or self.cut != WHITESPACE_CUT or np.diff(rows)[blank].any():
-            counts = np.repeat(times, np.diff(rows))
-            kept = (counts > 0) & ~is_added(words)
-            part, rows = Counted(words, counts).select(kept), offsets_of(kept)[rows]
-        sizes = batch.texts.lengths
-        long = np.flatnonzero(sizes >= LONG_TEXT)
-        self.tally.add(*part, LongTexts(rows[long], rows[long + 1], times[long]))
-        squares = sum(
-            map(
-                operator.mul,
-                times[long].tolist(),
-                (sizes * sizes.clip(max=LONGEST_TEXT))[long].tolist(),
-            )
-        )
+        times[blank_texts(texts)] = 0  # these count no more than missing ones
+        long = np.flatnonzero((sizes >= LONG_TEXT) & (times > 0))
+        short = np.flatnonzero((sizes < LONG_TEXT) & (times > 0))
+        if len(short):
+            self.tally.add(*self._counted(self._finer, texts[short], times[short])[0])
+        if len(long):  # their repeats are of whole words, so stored counts give the same discount
+            part, rows = self._counted(self._splitter, texts[long], times[long])
+            self.tally.add(*part, LongTexts(rows[:-1], rows[1:], times[long]))
+        squares = (sizes[long] * sizes[long].clip(max=LONGEST_TEXT)).tolist()
+        squared_bytes = sum(map(operator.mul, times[long].tolist(), squares))
         nulls = 0 if batch.nulls is None else int(batch.nulls.sum())
-        return Totals(int(times.sum()), int(times @ sizes), nulls, squares)
+        return Totals(int(times.sum()), int(times @ sizes), nulls, squared_bytes)
+
+    def _counted(self, splitter: Splitter, texts: Ragged, times: Array) -> tuple[Counted, Array]:
+        """The texts' words without added tokens, and the offsets of each text's words."""
+        split = splitter.split(texts)
+        if self.cut == WHITESPACE_CUT and (times == 1).all():
+            return Counted(split.words, ONCE_EACH), split.rows
+        counts, kept = np.repeat(times, np.diff(split.rows)), ~is_added(split.words)
+        return Counted(split.words, counts).select(kept), offsets_of(kept)[split.rows]
 
     def add_mapping(self, counts: Mapping[Any, Any]) -> None:
         """Each key counts as a text that occurs so many times."""

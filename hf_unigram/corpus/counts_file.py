@@ -92,7 +92,7 @@ def _within_limit(parts: Iterable[Counted]) -> Iterator[Counted]:
     """Kernels add counts up as 64-bit integers, and the header's totals may not be the rows'."""
     size = 0.0
     for part in parts:
-        size += float(part.counts.astype(np.float64) @ part.words.lengths)
+        size += float((part.counts.astype(np.float64) * part.words.lengths).sum())
         check_total(size)
         yield part
 

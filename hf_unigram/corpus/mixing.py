@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from hf_unigram.base.errors import UnigramError, WrongTypeError, check_total, warn
+from hf_unigram.base.jit import Array
 from hf_unigram.base.options import CarryOptions, ReadOptions, TrimOptions
 from hf_unigram.corpus.counting import count_parts
 from hf_unigram.corpus.counts import WordCounts
@@ -61,11 +62,12 @@ def name_sources(corpus: Corpus, options: TrimOptions | CarryOptions) -> dict[st
 
 
 def count_sources(
-    named: dict[str, list[Any]], options: TrimOptions, pipeline: Pipeline
+    named: dict[str, list[Any]], options: TrimOptions, pipeline: Pipeline, cuts: Array | None
 ) -> list[Source]:
     budget = options.budget.tally // len(named)
     counted = [
-        Source(name, count_parts(parts, options, budget, pipeline)) for name, parts in named.items()
+        Source(name, count_parts(parts, options, budget, pipeline, cuts))
+        for name, parts in named.items()
     ]
     for source in counted:
         totals = source.counts.totals

@@ -22,7 +22,7 @@ class NgramModels:
 
     def unigram_bits(self, ids: Array) -> float:
         """Under add-one-half estimates."""
-        return float(-np.log2(self._unigram) @ np.bincount(ids, minlength=self._size))
+        return -float((np.log2(self._unigram) * np.bincount(ids, minlength=self._size)).sum())
 
     def bigram_bits(self, ids: Array) -> float:
         """Under interpolated Kneser-Ney. The first token has no context."""

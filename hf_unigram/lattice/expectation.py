@@ -2,9 +2,13 @@
 
 Probabilities are linear, so an edge costs no exp. Sums are in fixed point, so they do not depend
 on the order of the words or on how threads share them out.
+
+A place in a word is named by how many symbols are `left` after it. The backward pass from a place
+depends on nothing before it, so a word that ends as the last one did takes over that part.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,17 +17,27 @@ from hf_unigram.base.jit import ONE, Array, Index, helper, kernel
 from hf_unigram.lattice.graph import MAX_SEGMENT, NO_PIECE, Lattice
 
 PIECE = np.dtype([("weight", np.float64), ("parent", np.uint32), ("length", np.uint32)])
+# An edge's mass is its weight times `onward` at its end.
 _EDGE = np.dtype(
     [("mass", np.float64), ("piece", np.uint32), ("start", np.uint16), ("end", np.uint16)]
+)
+_PLACE = np.dtype(
+    [
+        ("onward", np.float64),  # the weight of all paths from here, perhaps rescaled since
+        ("share", np.float64),  # turns the masses of the edges from here into probabilities
+        ("reached", np.float64),  # the probability of a cut here
+        ("edges", np.uint64),  # how many edges start here or later
+    ]
 )
 EXPECTED, LOSS = range(2)
 _RESCALE = 1e100
 _CEILING = 1e250
-_NEGLIGIBLE = 1e-9  # a posterior
 _LEAST_REMAINDER = 1e-15  # one less a posterior is lost in rounding below this
 MAX_EDGE_LOSS = -math.log(_LEAST_REMAINDER)
 _BATCH = 1024  # edges
 _AHEAD = 64  # positions whose pieces are on their way into the cache
+
+Workspace = tuple[int, Array, Array]  # the longest piece's length, the edges and the places
 
 
 def weigh(lattice: Lattice, weights: Array) -> Array:
@@ -33,82 +47,86 @@ def weigh(lattice: Lattice, weights: Array) -> Array:
     return pieces
 
 
-def accumulate(lattice: Lattice, words: slice, counts: Array, pieces: Array, sums: Array) -> float:
-    """Add some words to `sums`, int64 (pieces, 2), and return their log-likelihood.
+class Words(NamedTuple):
+    """Some words of a lattice."""
 
-    `counts`, float64 (words,), are already scaled to the fixed point.
+    longest: Array
+    offsets: Array  # int64 (words + 1,)
+    shared: Array  # uint16 (words,), from `shared_endings`
+    window: int  # no piece is longer
+
+
+def accumulate(words: Words, counts: Array, negligible: float, pieces: Array, sums: Array) -> float:
+    """Add the words to `sums`, int64 (pieces, 2), and return their log-likelihood.
+
+    `counts`, float64 (words,), are already scaled to the fixed point. So is `negligible`: an edge
+    with no more expected uses in a word is left out of the sums, as most are.
     """
-    window, scratch = _workspace(lattice)
-    size = len(scratch[0]) + _BATCH
+    workspace = _workspace(words.window)
+    size = len(workspace[1]) + _BATCH
     held = (np.empty(size, np.uint32), *np.empty((3, size)))
-    offsets = lattice.offsets[words.start : words.stop + 1]
-    return _accumulate(lattice.longest, offsets, counts[words], pieces, window, scratch, held, sums)
+    return _accumulate(words[:3], counts, negligible, pieces, workspace, held, sums)
 
 
-def log_likelihoods(lattice: Lattice, words: slice, pieces: Array, out: Array) -> None:
-    """Write into `out`, float64 (words,), the log of some words' summed path weights."""
-    offsets = lattice.offsets[words.start : words.stop + 1]
-    _log_likelihoods(lattice.longest, offsets, pieces, *_workspace(lattice), out[words])
+def log_likelihoods(words: Words, pieces: Array, out: Array) -> None:
+    """Write into `out`, float64 (words,), the log of each word's summed path weights."""
+    _log_likelihoods(words[:3], pieces, _workspace(words.window), out)
 
 
-def _workspace(lattice: Lattice) -> tuple[int, tuple[Array, ...]]:
-    window, positions = int(lattice.length.max()), MAX_SEGMENT + 2
-    edges = np.empty(positions * min(positions, window), _EDGE)
-    return window, (edges, *np.empty((3, positions)))
+def _workspace(window: int) -> Workspace:
+    size = MAX_SEGMENT + 2
+    return window, np.empty(size * min(size, window), _EDGE), np.zeros(size, _PLACE)
 
 
 @helper
-def _backward(
-    longest: Array, pieces: Array, window: int, scratch: tuple[Array, ...]
-) -> tuple[Index, float]:
-    """List a word's edges, last position first. Returns their number and the log-likelihood.
+def _fetch_ahead(longest: Array, end: int, fetched: int, pieces: Array) -> int:
+    """Keep the pieces of the positions after `end` on their way into the cache."""
+    if fetched < end + _AHEAD:
+        for number in longest[fetched : end + 4 * _AHEAD]:
+            prefetch(pieces, min(number, len(pieces)))
+        return end + 4 * _AHEAD
+    return fetched
 
-    An edge's mass is its weight times that of all paths from its end. `share[i]` turns the masses
-    of the edges from position i into probabilities.
+
+@helper
+def _backward(word: Array, left: Index, pieces: Array, workspace: Workspace) -> tuple[float, bool]:
+    """List the edges before the word's last `left` positions, whose own are listed already.
+
+    Returns the log-likelihood, and whether the next word may take over, as it may unless rescaled.
     """
-    edges, onward, share, reached = scratch
-    start, count, rescaled = Index(len(longest)), Index(0), 0.0
-    onward[start] = 1.0
-    while start:
-        start -= ONE
-        total, number = 0.0, longest[start]
+    window, edges, places = workspace
+    places[0]["onward"] = 1.0
+    count, rescaled = places[left]["edges"], 0.0
+    while left < Index(len(word)):
+        left += ONE
+        total, number = 0.0, word[Index(len(word)) - left]
         while number != NO_PIECE:
             piece, edge = pieces[number], edges[count]
-            end = start + piece["length"]
-            mass = piece["weight"] * onward[end]
-            edge["mass"] = mass
-            edge["piece"] = number
-            edge["start"] = start
-            edge["end"] = end
+            after = left - piece["length"]
+            mass = piece["weight"] * places[after]["onward"]
+            edge["mass"], edge["piece"], edge["start"], edge["end"] = mass, number, left, after
             total += mass
             count += ONE
             number = piece["parent"]
-        onward[start] = total
-        share[start] = 1.0 / total
-        reached[start] = 0.0
+        place = places[left]
+        place["onward"], place["share"], place["edges"] = total, 1.0 / total, count
         if total < 1.0 / _RESCALE:
             rescaled += math.log(_RESCALE)
-            later = start
-            while later <= start + Index(window) and later <= Index(len(longest)):
-                scaled = onward[later] * _RESCALE
-                onward[later] = scaled if scaled < _CEILING else _CEILING
-                later += ONE
-    return count, math.log(onward[0]) - rescaled
+            for later in range(max(np.int64(left) - window, 0), np.int64(left) + 1):
+                places[later]["onward"] = min(places[later]["onward"] * _RESCALE, _CEILING)
+    return _log(places[left]["onward"]) - rescaled, rescaled == 0
 
 
 @kernel
 def _log_likelihoods(
-    longest: Array,
-    offsets: Array,
-    pieces: Array,
-    window: int,
-    scratch: tuple[Array, ...],
-    out: Array,
+    words: tuple[Array, ...], pieces: Array, workspace: Workspace, out: Array
 ) -> None:
+    longest, offsets, shared = words
+    reusable, fetched = False, offsets[0]
     for word in range(len(out)):
-        _, out[word] = _backward(
-            longest[offsets[word] : offsets[word + 1] - 1], pieces, window, scratch
-        )
+        start, end, known = offsets[word], offsets[word + 1] - 1, Index(shared[word] * reusable)
+        fetched = _fetch_ahead(longest, end, fetched, pieces)
+        out[word], reusable = _backward(longest[start:end], known, pieces, workspace)
 
 
 @helper
@@ -135,42 +153,47 @@ def _add_up(held: tuple[Array, ...], size: Index, sums: Array) -> None:
         sums[pieces[edge], LOSS] += int(counts[edge] * losses[edge])
 
 
+@helper
+def _forward(
+    left: Index, count: float, least: float, workspace: Workspace, held: tuple[Array, ...], size: Index
+) -> Index:
+    """Push probability along a word's edges, and hold those above `least`, from `size` on."""
+    _, edges, places = workspace
+    pieces, counts, posteriors, _ = held
+    for later in range(left):
+        places[later]["reached"] = 0.0
+    places[left]["reached"], index = 1.0, places[left]["edges"]
+    while index:
+        index -= ONE
+        edge = edges[index]
+        place = places[edge["start"]]
+        posterior = place["reached"] * (place["share"] * edge["mass"])
+        places[edge["end"]]["reached"] += posterior
+        pieces[size], counts[size], posteriors[size] = edge["piece"], count, posterior
+        size += Index(posterior > least)
+    return size
+
+
 @kernel
 def _accumulate(
-    longest: Array,
-    offsets: Array,
+    words: tuple[Array, ...],
     counts: Array,
+    negligible: float,
     pieces: Array,
-    window: int,
-    scratch: tuple[Array, ...],
+    workspace: Workspace,
     held: tuple[Array, ...],
     sums: Array,
 ) -> float:
-    """The forward pass pushes probability along the edges. Their sums wait for a full batch."""
-    edges, _, share, reached = scratch
-    held_pieces, held_counts, held_posteriors, _ = held
-    likelihood, size = 0.0, Index(0)
-    fetched = offsets[0]
+    """Edges are held until there is a batch of them, whose logarithms are taken together."""
+    longest, offsets, shared = words
+    likelihood, size, reusable, fetched = 0.0, Index(0), False, offsets[0]
     for word in range(len(counts)):
-        if fetched < offsets[word + 1] + _AHEAD:
-            for number in longest[fetched : offsets[word + 1] + 4 * _AHEAD]:
-                prefetch(pieces, min(number, len(pieces)))
-            fetched = offsets[word + 1] + 4 * _AHEAD
-        left, word_likelihood = _backward(
-            longest[offsets[word] : offsets[word + 1] - 1], pieces, window, scratch
-        )
+        start, end, known = offsets[word], offsets[word + 1] - 1, Index(shared[word] * reusable)
+        fetched = _fetch_ahead(longest, end, fetched, pieces)
+        of_word, reusable = _backward(longest[start:end], known, pieces, workspace)
         count = counts[word]
-        likelihood += count * word_likelihood
-        reached[0] = 1.0
-        while left:
-            left -= ONE
-            edge = edges[left]
-            posterior = reached[edge["start"]] * (share[edge["start"]] * edge["mass"])
-            reached[edge["end"]] += posterior
-            held_pieces[size] = edge["piece"]
-            held_counts[size] = count
-            held_posteriors[size] = posterior
-            size += Index(posterior > _NEGLIGIBLE)
+        likelihood += count * of_word
+        size = _forward(Index(end - start), count, negligible / count, workspace, held, size)
         if size >= _BATCH or word == len(counts) - 1:
             _add_up(held, size, sums)
             size = Index(0)

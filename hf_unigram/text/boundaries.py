@@ -1,5 +1,8 @@
 """Which characters may share a piece."""
 
+import string
+from itertools import pairwise
+
 import numpy as np
 import regex
 
@@ -7,6 +10,8 @@ from hf_unigram.base.jit import Array
 from hf_unigram.base.symbols import END, to_text
 from hf_unigram.text import segments
 from hf_unigram.text.piece_rules import PieceRules
+from hf_unigram.text.pipeline import WHITESPACE_CUT
+from hf_unigram.text.words import WordCutter
 
 # ISO 15924 codes of the scripts in common use. All others, mostly historic, share one class.
 _SCRIPTS = (
@@ -60,3 +65,23 @@ class CharacterClasses:
             matched = regex.findall(pattern, "".join(pending))
             self.table[list(map(ord, matched))] = kind
             pending.difference_update(matched)
+
+
+def sure_boundaries(rules: PieceRules) -> Array | None:
+    """Pairs of bytes, bool (256, 256), at which raw text can be cut before the pipeline sees it.
+
+    They are those of an ASCII letter and a digit or mark. Source code has a tenth as many distinct
+    words once it is cut there. None if the pipeline might change the text, or pieces may cross.
+    """
+    pipeline = rules.pipeline
+    is_plain = pipeline.cut == WHITESPACE_CUT and isinstance(pipeline.splitter, WordCutter)
+    if rules.boundaries != "script" or not is_plain:
+        return None
+    letters = np.isin(np.arange(256), list(string.ascii_letters.encode()))
+    marks = np.isin(np.arange(256), list((string.digits + string.punctuation).encode()))
+    cuts: Array = np.outer(letters, marks) | np.outer(marks, letters)
+    for spelling in (token["content"].encode() for token in pipeline.added):
+        for pair in pairwise(spelling):
+            cuts[pair] = False
+        cuts[spelling[-1]] = False  # what follows a token may get a prefix
+    return cuts

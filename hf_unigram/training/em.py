@@ -7,11 +7,14 @@ from typing import Protocol
 import numpy as np
 
 from hf_unigram.base.jit import Array
+from hf_unigram.base.ragged import Ragged
 from hf_unigram.base.threads import thread_each, thread_map
+from hf_unigram.lattice.endings import shared_endings
 from hf_unigram.lattice.expectation import (
     EXPECTED,
     LOSS,
     MAX_EDGE_LOSS,
+    Words,
     accumulate,
     log_likelihoods,
     weigh,
@@ -19,6 +22,7 @@ from hf_unigram.lattice.expectation import (
 from hf_unigram.lattice.graph import Lattice, renumber
 
 _SMALLEST_TASK, _LARGEST_TASK = 1 << 16, 1 << 20  # positions
+_NEGLIGIBLE = 0.01  # expected uses of one edge of a word
 
 
 @dataclass
@@ -51,12 +55,18 @@ class EStep:
         characters = int(np.ceil(counts).astype(np.int64) @ np.diff(lattice.offsets))
         self._scale = 2.0**62 / (characters * MAX_EDGE_LOSS)
         self._counts = counts * self._scale
+        self._shared = shared_endings(Ragged.from_offsets(lattice.longest, lattice.offsets))
+        self._window = int(lattice.length.max())
+
+    def _words(self, words: slice) -> Words:
+        offsets = self.lattice.offsets[words.start : words.stop + 1]
+        return Words(self.lattice.longest, offsets, self._shared[words], self._window)
 
     def log_likelihoods(self, weights: Array) -> Array:
         """Each word's, over all its segmentations."""
         pieces, out = weigh(self.lattice, weights), np.empty(len(self._counts))
         thread_each(
-            lambda words: log_likelihoods(self.lattice, words, pieces, out),
+            lambda words: log_likelihoods(self._words(words), pieces, out[words]),
             self._tasks,
             self._threads,
         )
@@ -66,12 +76,13 @@ class EStep:
         """`counts` stand in for the words' own, and must not be larger."""
         pieces = weigh(self.lattice, weights)
         scaled = self._counts if counts is None else counts * self._scale
+        negligible = _NEGLIGIBLE * self._scale
         tables = [np.zeros((len(weights), 2), np.int64) for _ in range(self._threads)]
 
         def run(words: slice) -> float:
             sums = tables.pop()
             try:
-                return accumulate(self.lattice, words, scaled, pieces, sums)
+                return accumulate(self._words(words), scaled[words], negligible, pieces, sums)
             finally:
                 tables.append(sums)
 

@@ -73,7 +73,8 @@ def prune(
         for _ in range(options.em_steps):
             expected = state.step(state.pruning_scores())
         state.keep(_best(state.worth(expected, size / max(target, 1) - 1), size, state.required))
-        loss = -expected.log_likelihood / (expected.counts @ lengths)
+        # Not `@`, after which the threads of NumPy's BLAS spin, and hold up the next E step.
+        loss = -expected.log_likelihood / (expected.counts * lengths).sum()
         progress = ("Pruning", number, len(sizes))
         message = "Round %d of %d: %s pieces, loss %.4f"
         logger.debug(

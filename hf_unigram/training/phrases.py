@@ -87,7 +87,8 @@ def _search_phrases(
     weights = text.counts[np.searchsorted(text.runs.offsets, ends, "right") - 1]
     runs = Weighted(Ragged.from_offsets(coded, np.append(0, ends + 1)), weights, len(ranked))
     shape = substrings.Search(2 * rules.max_phrase_words, ONCE, True, len(ranked))
-    shards = search(runs, size, shape, min(options.workers, options.budget.searches(len(coded))))
+    threads = min(options.workers, options.budget.searches(len(coded)))
+    shards = search(runs, np.zeros(len(ends), np.uint16), size, shape, threads)
     return [(found[found["length"] > 1], positions) for found, positions in shards]
 
 

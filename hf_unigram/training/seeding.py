@@ -7,10 +7,12 @@ from hf_unigram.base.jit import Array
 from hf_unigram.base.options import ResourceOptions
 from hf_unigram.base.ragged import Ragged
 from hf_unigram.base.threads import thread_each, thread_map
+from hf_unigram.lattice.endings import copy_endings, shared_endings
 from hf_unigram.lattice.graph import NO_PIECE, Lattice
 from hf_unigram.training import substrings
 from hf_unigram.training.candidates import Candidates, Weighted
 from hf_unigram.training.substrings import Search
+from hf_unigram.training.suffixes import list_suffixes
 
 ONCE = 16  # the weight of a word seen once, since the search adds integers
 
@@ -25,28 +27,28 @@ def find_seeds(
     If fewer than `enough` substrings repeat, the text is small and any substring will do.
     """
     threads = min(options.workers, options.budget.searches(len(text.words.data)))
-    shards = search(text, size, Search(max_length, ONCE, True, text.highest_code), threads)
+    shared, rules = shared_endings(text.words), Search(max_length, ONCE, True, text.highest_code)
+    shards = search(text, shared, size, rules, threads)
     if sum(np.count_nonzero(found["length"] > 1) for found, _ in shards) < enough:
-        shards = search(
-            text,
-            size,
-            Search(max_length, ONCE - 1, False, text.highest_code),
-            threads,
-        )
+        rules = rules._replace(discount=ONCE - 1, maximal_only=False)
+        shards = search(text, shared, size, rules, threads)
     release_freed()
-    return _paint(text.words, shards, threads)
+    candidates, lattice = _paint(text.words, shards, threads)
+    copy_endings(lattice.longest, lattice.offsets, shared)
+    return candidates, lattice
 
 
-def search(text: Weighted, size: int, rules: Search, threads: int) -> list[Shard]:
-    weights = np.minimum(text.counts * ONCE, substrings.MAX_WEIGHT).astype(np.int64)
+def search(text: Weighted, shared: Array, size: int, rules: Search, threads: int) -> list[Shard]:
+    """The last `shared` symbols of each word are not searched: the word before stands for them."""
+    suffixes = list_suffixes(text.words, text.counts * ONCE, shared, threads)
     floor = substrings.LEAST_MERIT
 
-    def search_shard(shard: int) -> Shard:
-        return substrings.find_substrings(text.words, weights, shard, rules, floor)
+    def search_shard(shard: Array) -> Shard:
+        return substrings.find_substrings(text.words.data, shard, rules, floor)
 
     # The floor rises as shards come in. That saves work, and cannot change what is chosen.
     shards, merits = [], np.empty(0, np.int64)
-    for found, positions in thread_map(search_shard, range(substrings.SHARDS), threads):
+    for found, positions in thread_map(search_shard, suffixes, threads):
         merits = np.append(merits, found["merit"][found["length"] > 1])
         if len(merits) > size:
             merits = np.partition(merits, -size)[-size:]

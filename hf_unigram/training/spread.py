@@ -17,6 +17,10 @@ _SPREAD = np.dtype(
 )
 
 
+def discount(repeats: Array, evenness: float) -> Array:
+    return ((1 - evenness) * np.sqrt(repeats)).astype(np.int64)
+
+
 def trust(total: Array, squares: Array, evenness: float) -> Array:
     """The share of each count that stays.
 
@@ -37,7 +41,7 @@ def lattice_trust(runs: Ragged, parent: Array, counts: Array, texts: Array) -> A
     )
     _count_by_text(runs.data, parent, runs.offsets, weights, texts, spread)
     sizes = np.sort(np.bincount(texts, weights * runs.lengths))
-    evenness = float(sizes @ sizes / sizes.sum() ** 2)
+    evenness = float((sizes**2).sum() / sizes.sum() ** 2)
     return trust(spread["total"], spread["squares"], evenness)
 
 

@@ -9,13 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from hf_unigram.base.jit import Array, Index, helper, kernel
-from hf_unigram.base.ragged import Ragged
 from hf_unigram.base.symbols import END
 from hf_unigram.base.table import mix
 from hf_unigram.base.threads import check_cancelled
+from hf_unigram.training.suffixes import POSITION, VARIED, WEIGHT_SHIFT
 
-SHARDS = 16  # suffixes are shared out by their first symbol
-MAX_WEIGHT = (1 << 31) - 1
 # `low` and `high` bound the substring's run of suffixes; `hash` is of its symbols.
 SUBSTRING = np.dtype(
     [(name, np.int32) for name in ("low", "high", "length")]
@@ -27,7 +25,6 @@ CHARACTER_MERIT = 1 << 62  # single characters are always kept
 _TIE_BITS = 12
 _EFFORT = 1 << 23  # suffixes in one kernel call
 LEAST_MERIT = 1 << _TIE_BITS
-_POSITION = (1 << 32) - 1  # a suffix is an int64: its word's weight above, its position below
 
 
 class Search(NamedTuple):
@@ -38,15 +35,11 @@ class Search(NamedTuple):
     highest_code: int
 
 
-def find_substrings(
-    words: Ragged, weights: Array, shard: int, rules: Search, floor: int
-) -> tuple[Array, Array]:
+def find_substrings(codes: Array, suffixes: Array, rules: Search, floor: int) -> tuple[Array, Array]:
     """One shard's substrings whose merit, (weight - discount) * length, reaches `floor`.
 
     Returns them, prefixes first, and the positions of the sorted suffixes that their runs index.
     """
-    suffixes = np.empty(len(words.data), np.int64)
-    suffixes = suffixes[: _collect(words.data, weights, shard, suffixes)]
     size = len(suffixes) + 2
     found = np.empty(size * (2 if rules.maximal_only else rules.max_length), SUBSTRING)
     pending = np.empty(size, SUBSTRING)
@@ -57,9 +50,9 @@ def find_substrings(
     while waiting:
         check_cancelled()
         count, waiting = _search(
-            words.data, suffixes, (*rules[:3], floor), pending, scratch, found, count, waiting
+            codes, suffixes, (*rules[:3], floor), pending, scratch, found, count, waiting
         )
-    return found[:count], suffixes.astype(np.uint32)
+    return found[:count], suffixes.astype(np.uint32) & POSITION
 
 
 def paint(found: Array, positions: Array, numbers: Array, longest: Array, parent: Array) -> None:
@@ -67,17 +60,6 @@ def paint(found: Array, positions: Array, numbers: Array, longest: Array, parent
     canvas = longest[positions]
     _paint(found, numbers, canvas, parent)
     longest[positions] = canvas
-
-
-@kernel
-def _collect(codes: Array, weights: Array, shard: int, suffixes: Array) -> Index:
-    count = word = Index(0)
-    for position in range(len(codes)):
-        code = codes[position]
-        suffixes[count] = weights[word] << 32 | position
-        count += Index((code % SHARDS == shard) & (code != END))
-        word += Index(code == END)
-    return count
 
 
 @helper
@@ -88,7 +70,7 @@ def _split_run(codes: Array, run: Array, depth: int, scratch: tuple[Array, ...])
     """
     groups, seen, symbols, copy = scratch
     for index in range(len(run)):  # on its own, so that the cache misses overlap
-        code = codes[Index((run[index] & _POSITION) + depth)]
+        code = codes[Index((run[index] & POSITION) + depth)]
         symbols[index] = code * (code != END)
         copy[index] = run[index]
     count = Index(0)
@@ -97,7 +79,7 @@ def _split_run(codes: Array, run: Array, depth: int, scratch: tuple[Array, ...])
         group = groups[symbols[index]]
         count += Index(group["end"] == 0)
         group["end"] += 1
-        group["weight"] += run[index] >> 32
+        group["weight"] += run[index] >> WEIGHT_SHIFT
     if count > 1:
         start = 0
         for branch in range(count):
@@ -120,11 +102,11 @@ def _merit(weight: int, length: int, hashed: int) -> int:
 @helper
 def _varies_before(codes: Array, run: Array) -> bool:
     """Whether the run's suffixes start a word, or follow more than one symbol."""
-    first = codes[(run[0] & _POSITION) - 1]  # position -1 is the last word's END
-    index = 1
-    while index < len(run) and codes[(run[index] & _POSITION) - 1] == first:
-        index += 1
-    return bool(first == END or index < len(run))
+    first = codes[(run[0] & POSITION) - 1]  # position -1 is the last word's END
+    for suffix in run:
+        if suffix & VARIED or codes[(suffix & POSITION) - 1] != first:
+            return True
+    return bool(first == END)
 
 
 @kernel

@@ -19,10 +19,11 @@ from hf_unigram.corpus.counts import LONGEST_TEXT
 from hf_unigram.corpus.mixing import Source, count_sources, shares
 from hf_unigram.corpus.sample import Sample, sample_words
 from hf_unigram.corpus.tally import Counted, Tally
+from hf_unigram.lattice.endings import order_by_ending
 from hf_unigram.lattice.graph import MAX_SEGMENT
 from hf_unigram.text import byte_level
 from hf_unigram.text.alphabet import Atoms, Bytes
-from hf_unigram.text.boundaries import CharacterClasses
+from hf_unigram.text.boundaries import CharacterClasses, sure_boundaries
 from hf_unigram.text.pipeline import WHITESPACE_CUT
 from hf_unigram.text.segments import FIRST_SCRIPT, SKIPPED, count_characters, cut_segments
 from hf_unigram.text.splitters import split_inner
@@ -31,7 +32,7 @@ from hf_unigram.text.words import split_first_words
 from hf_unigram.training.atoms import AtomCodes
 from hf_unigram.training.candidates import Weighted
 from hf_unigram.training.rules import Rules
-from hf_unigram.training.spread import trust
+from hf_unigram.training.spread import discount
 
 logger = logging.getLogger(__name__)
 _BLOCK = 1 << 18
@@ -70,12 +71,13 @@ class TrainingText:
             places = np.searchsorted(words.offsets, cuts, "right")
             words = Ragged.from_offsets(words.data, np.insert(words.offsets, places, cuts + 1))
             counts = np.insert(counts, places, counts[places - 1])
-        return Weighted(words, counts, ord(max(self.characters)))
+        order = order_by_ending(words)
+        return Weighted(words[order].packed(), counts[order], ord(max(self.characters)))
 
 
 def read_text(named: dict[str, list[Any]], rules: Rules, options: TrimOptions) -> TrainingText:
     """Count the sources, and keep as much of their distinct text as the memory allows."""
-    sources = count_sources(named, options, rules.pieces.pipeline)
+    sources = count_sources(named, options, rules.pieces.pipeline, sure_boundaries(rules.pieces))
     release_freed()
     statistics = _statistics(sources)
     size = sum(source.counts.totals.bytes * source.multiplier for source in sources)
@@ -169,8 +171,7 @@ def _blocks(sources: list[Source]) -> Iterator[Counted]:
         totals = source.counts.totals
         for words, counts, repeats in source.counts.blocks(_BLOCK):
             if len(repeats):
-                share = trust(counts, counts + repeats, totals.squared_bytes / totals.bytes**2)
-                counts = np.where(repeats > 0, np.rint(counts * share).astype(np.int64), counts)
+                counts = counts - discount(repeats, totals.squared_bytes / totals.bytes**2)
             yield Counted(words, counts * source.multiplier)
 
 
