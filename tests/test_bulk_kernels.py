@@ -50,10 +50,11 @@ def test_the_table_counts_words_of_every_length_as_it_grows():
 
 
 @given(st.lists(st.lists(st.integers(0, 99), max_size=30), min_size=1), st.data())
-def test_rows_are_packed_in_any_order(rows, data):
-    order = data.draw(st.lists(st.integers(0, len(rows) - 1)))
-    packed = Ragged.from_lists(rows).pack(np.array(order, np.int64))
-    assert Ragged.from_offsets(*packed).to_lists() == [rows[row] for row in order]
+def test_rows_are_joined_in_any_order_whatever_size_was_expected(rows, data):
+    groups = data.draw(st.lists(st.lists(st.integers(0, len(rows) - 1))))
+    order, size = Ragged.from_lists(groups), data.draw(st.integers(0, 200))
+    joined = Ragged.from_lists(rows).joined(order.data, order.offsets, size)
+    assert joined.to_lists() == [[item for row in group for item in rows[row]] for group in groups]
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from itertools import pairwise
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -35,8 +36,9 @@ def e_step(counts, pieces):
     return EStep(Candidates.from_list(list(pieces), text)[1], text.counts, 1)
 
 
-def expect(counts, scores):
-    return e_step(counts, scores).expect(np.exp(list(scores.values())))
+def expect(counts, scores, negligible=0.0):
+    with mock.patch("hf_unigram.training.em._NEGLIGIBLE", negligible):
+        return e_step(counts, scores).expect(np.exp(list(scores.values())))
 
 
 @given(word_counts, vocabularies)
@@ -47,6 +49,28 @@ def test_expected_counts_equal_enumeration(counts, scores):
 
 
 @given(word_counts, vocabularies)
+def test_sharing_endings_changes_no_sum(counts, scores):
+    by_ending = dict(sorted(counts.items(), key=lambda item: item[0][::-1]))
+    shared, as_given = expect(by_ending, scores), expect(counts, scores)
+    assert np.array_equal(shared.counts, as_given.counts)
+    assert np.array_equal(shared.loss, as_given.loss)
+
+
+def test_an_ending_is_not_taken_over_from_a_word_that_was_rescaled():
+    counts, scores = {"a" * 8 + "b": 1, "b" * 3 + "a" * 4 + "b": 1}, {"a": -30.0, "b": -31.0}
+    scores |= {"aa": -59.0, "baaaa": -150.0}
+    assert expect(counts, scores).log_likelihood == pytest.approx(log_likelihood(counts, scores))
+
+
+def test_only_an_edge_of_next_to_no_use_is_left_out():
+    scores = {"a": -1.0, "aa": -9.0}
+    assert expect({"aa": 1}, scores, negligible=0.01).counts[1] == 0
+    exact = expected_counts({"aa": 20}, scores)["aa"]
+    assert expect({"aa": 20}, scores, negligible=0.01).counts[1] == pytest.approx(exact)
+
+
+@given(word_counts, vocabularies)
+@mock.patch("hf_unigram.training.em._NEGLIGIBLE", 0.0)
 def test_em_never_lowers_the_likelihood(counts, scores):
     em, weights, history = e_step(counts, scores), np.exp(list(scores.values())), []
     for _ in range(6):
@@ -100,7 +124,7 @@ def test_seeds_are_substrings_with_their_weighted_counts(counts, length, exhaust
         for start in range(len(word)):
             for end in range(start + 1, min(start + length, len(word)) + 1):
                 exact[word[start:end]] += count
-    text = weighted(counts)
+    text = weighted(dict(sorted(counts.items(), key=lambda item: item[0][::-1])))
     seeds, lattice = find_seeds(text, 10**6, 10**6 * exhaustive, length, ExtendOptions())
     found = dict(zip(seeds.spell(), seeds.occurrences, strict=True))
     assert found == exact if exhaustive else found.items() <= exact.items()
@@ -110,3 +134,9 @@ def test_seeds_are_substrings_with_their_weighted_counts(counts, length, exhaust
     by_trie, matched = Candidates.from_list(list(found), text)
     assert all(map(np.array_equal, lattice.arrays, matched.arrays))
     assert np.array_equal(seeds.occurrences, by_trie.occurrences)
+
+
+def test_an_ending_too_frequent_for_one_suffix_keeps_its_whole_count():
+    counts = dict.fromkeys(["aing", "bing", "cing"], 10**8)
+    seeds, _ = find_seeds(weighted(counts), 100, 0, 4, ExtendOptions())
+    assert dict(zip(seeds.spell(), seeds.occurrences, strict=True))["ing"] == 3 * 10**8

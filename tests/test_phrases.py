@@ -27,6 +27,7 @@ from hf_unigram import (
 from hf_unigram.base import memory
 from hf_unigram.base.options import TrainOptions
 from hf_unigram.corpus.mixing import Corpus, name_sources
+from hf_unigram.training import em
 from hf_unigram.training.blank import blank
 from hf_unigram.training.growing import listed
 from hf_unigram.training.phrases import with_phrases
@@ -94,14 +95,15 @@ def test_a_phrase_is_whole_words_and_not_too_many(english):
         assert regex.search(whole, corpus), piece
 
 
-def test_two_levels_expect_what_enumeration_does():
+def test_two_levels_expect_what_enumeration_does(monkeypatch):
+    monkeypatch.setattr(em, "_NEGLIGIBLE", 0.0)
     texts = ["ab a, b", "ab a, ab", "b ab a,", "b ab b,"]
     options = TrainOptions(boundaries="phrase", byte_fallback=False)
     rules = Rules(blank(None, options).vocabulary, options)
     text = read_text(name_sources(Corpus(texts), options), rules, options)
     segmented = segment_texts(text, set("ab ,"), rules.pieces, options)
     # No piece here can match except in line with the words, which enumeration does not know of.
-    words = listed([*"ab ,", " a", " b", "ab", " ab", "a,", "b,"], set("ab ,"), segmented.units)
+    words = listed([*"ab ,", " a", " b", "ab", " ab", "a,", "b,"], set("ab ,"), segmented.words)
     candidates, levels = with_phrases(segmented, *words, 99, rules.pieces, options)
     levels._trust[:] = 1
     draw = random.Random(0)

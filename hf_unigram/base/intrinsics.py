@@ -10,7 +10,7 @@ from numba.core import cgutils
 
 from hf_unigram.base.jit import Array, Index, helper
 
-WIDE = 32  # bytes in one move
+WIDE = 16  # bytes in one move
 SCAN = 64  # bytes in one mask
 _BYTE, _INT, _LONG = ir.IntType(8), ir.IntType(32), ir.IntType(64)
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
@@ -19,26 +19,10 @@ intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrin
 @helper
 def copy_bytes(source: Array, start: int, target: Array, place: int, length: int) -> None:
     """It may also change up to WIDE bytes of `target` after those copied."""
-    done = 0
-    if start + length + WIDE <= len(source) and place + length + WIDE <= len(target):
+    if length <= WIDE and start + WIDE <= len(source) and place + WIDE <= len(target):
         _copy_wide(source, start, target, place)
-        while (done := done + WIDE) < length:
-            _copy_wide(source, start + done, target, place + done)
-    while done < length:
-        target[Index(place + done)] = source[Index(start + done)]
-        done += 1
-
-
-@helper
-def bytes_between(data: Array, position: int, low: int, high: int) -> np.uint64:
-    """A mask of the SCAN bytes from `position` on: bit i is set if `low <= byte i <= high`."""
-    mask = Index(0)
-    if position + SCAN <= len(data):
-        mask = _mask_between(data, position, low, high)
-    else:
-        for index in range(len(data) - position):
-            mask |= Index(low <= data[Index(position + index)] <= high) << Index(index)
-    return mask
+    elif length:
+        _copy(source, start, target, place, length)
 
 
 @helper
@@ -47,15 +31,18 @@ def first_bits(count: int) -> np.uint64:
     return ~Index(0) >> Index(max(SCAN - count, 0))
 
 
-def _pointer(context: Any, builder: Any, kind: Any, place: Any, size: int) -> Any:
-    """To `size` bytes from `place` on, an array and an index. Numba may check the bounds."""
+def _pointer(context: Any, builder: Any, kind: Any, place: Any, size: Any = None) -> Any:
+    """To the bytes at `place`, an array and an index. Numba may check that `size` are there."""
     array, index = place
     parts = context.make_array(kind)(context, builder, array)
-    if context.enable_boundscheck and size:
-        for item in (index, builder.add(index, index.type(size - 1))):
+    if context.enable_boundscheck and size is not None:
+        for item in (index, builder.add(index, builder.sub(size, _LONG(1)))):
             cgutils.do_boundscheck(context, builder, item, parts.nitems)
-    pointee = ir.VectorType(_BYTE, size) if size else _BYTE
-    return builder.bitcast(builder.gep(parts.data, [index]), pointee.as_pointer())
+    return builder.bitcast(builder.gep(parts.data, [index]), _BYTE.as_pointer())
+
+
+def _load(builder: Any, pointer: Any, kind: Any) -> Any:
+    return builder.load(builder.bitcast(pointer, kind.as_pointer()), align=1)
 
 
 @intrinsic
@@ -63,8 +50,7 @@ def read_eight(_: Any, data: Any, position: Any) -> Any:
     """Eight bytes of a uint8 array as one uint64, the first byte lowest."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        eight = builder.load(_pointer(context, builder, data, values, 8), align=1)
-        return builder.bitcast(eight, _LONG)
+        return _load(builder, _pointer(context, builder, data, values, _LONG(8)), _LONG)
 
     return types.uint64(data, types.intp), generate
 
@@ -96,7 +82,7 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start to bring `array[index]` into the cache. The index need not be valid."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        item = _pointer(context, builder, array, values, 0)
+        item = _pointer(context, builder, array, values)
         shape = ir.FunctionType(ir.VoidType(), [item.type, _INT, _INT, _INT])
         call = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
         builder.call(call, [item, _INT(0), _INT(3), _INT(1)])  # to read, to keep, and as data
@@ -107,23 +93,56 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
 @intrinsic
 def _copy_wide(_: Any, source: Any, start: Any, target: Any, place: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        moved = builder.load(_pointer(context, builder, source, values[:2], WIDE), align=1)
-        builder.store(moved, _pointer(context, builder, target, values[2:], WIDE), align=1)
+        size, vector = _LONG(WIDE), ir.VectorType(_BYTE, WIDE)
+        moved = _load(builder, _pointer(context, builder, source, values[:2], size), vector)
+        written = _pointer(context, builder, target, values[2:], size)
+        builder.store(moved, builder.bitcast(written, vector.as_pointer()), align=1)
 
     return types.void(source, types.intp, target, types.intp), generate
 
 
 @intrinsic
-def _mask_between(_: Any, data: Any, position: Any, low: Any, high: Any) -> Any:
+def _copy(_: Any, source: Any, start: Any, target: Any, place: Any, length: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        size = values[4]
+        read = _pointer(context, builder, source, values[:2], size)
+        written = _pointer(context, builder, target, values[2:4], size)
+        cgutils.raw_memcpy(builder, written, read, size, 1)
+
+    return types.void(source, types.intp, target, types.intp, types.intp), generate
+
+
+@intrinsic
+def bytes_within(_: Any, data: Any, position: Any, ranges: Any) -> Any:
+    """A mask of the SCAN bytes from `position` on. Its bits past the array's end mean nothing.
+
+    Bit i is set if `low <= byte i <= high` for any pair in the tuple `ranges`.
+    """
+
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        vector = builder.load(_pointer(context, builder, data, values[:2], SCAN), align=1)
+        vector, found = _load_scan(context, builder, data, values[:2]), None
 
         def repeated(byte: Any) -> Any:
-            first = builder.insert_element(vector.type(None), byte, _INT(0))
+            first = builder.insert_element(vector.type(None), builder.trunc(byte, _BYTE), _INT(0))
             return builder.shuffle_vector(first, first, ir.VectorType(_INT, SCAN)(None))
 
-        above = builder.sub(vector, repeated(values[2]))  # which wraps round for a lower byte
-        within = builder.icmp_unsigned("<=", above, repeated(builder.sub(values[3], values[2])))
-        return builder.bitcast(within, _LONG)
+        for pair in cgutils.unpack_tuple(builder, values[2]):
+            low, high = map(repeated, cgutils.unpack_tuple(builder, pair))
+            above = builder.sub(vector, low)  # which wraps round for a lower byte
+            within = builder.icmp_unsigned("<=", above, builder.sub(high, low))
+            found = builder.or_(found, within) if found else within
+        return builder.bitcast(found, _LONG)
 
-    return types.uint64(data, types.intp, types.uint8, types.uint8), generate
+    pairs = types.UniTuple(types.UniTuple(types.intp, 2), len(ranges))
+    return types.uint64(data, types.intp, pairs), generate
+
+
+def _load_scan(context: Any, builder: Any, kind: Any, place: Any) -> Any:
+    """SCAN bytes as a vector. If the array has fewer left, they are read from a copy."""
+    vector, pointer = ir.VectorType(_BYTE, SCAN), _pointer(context, builder, kind, place, _LONG(1))
+    left = builder.sub(context.make_array(kind)(context, builder, place[0]).nitems, place[1])
+    is_short = builder.icmp_signed("<", left, _LONG(SCAN))
+    spare = builder.bitcast(cgutils.alloca_once(builder, vector), pointer.type)
+    with builder.if_then(is_short, likely=False):
+        cgutils.raw_memcpy(builder, spare, pointer, left, 1)
+    return _load(builder, builder.select(is_short, spare, pointer), vector)

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from hf_unigram.base.intrinsics import WIDE, copy_bytes
-from hf_unigram.base.jit import ONE, Array, Index, kernel
+from hf_unigram.base.intrinsics import WIDE, copy_bytes, prefetch
+from hf_unigram.base.jit import Array, Index, kernel
 
-PADDING = WIDE  # spare items after the last row, so that kernels can read many bytes at a time
+PADDING = 2 * WIDE  # spare items after the last row, so that kernels can read many bytes at a time
 _LIST_BLOCK = 1 << 14  # items, few enough to stay in the processor's cache
-_EVERY_ROW = np.empty(0, np.uint32)
+_AHEAD = 16  # rows that are on their way into the cache
 
 
 @dataclass(slots=True)
@@ -105,15 +105,22 @@ class Ragged:
         order[mask] = len(self) + np.arange(len(rows))
         return concatenate([self, rows])[order]
 
-    def pack(self, order: Array | None = None) -> tuple[Array, Array]:
-        """Copy the rows, or those in `order`, end to end. Returns the data and its offsets."""
-        chosen = _EVERY_ROW if order is None else order.astype(np.uint32, copy=False)
-        offsets = np.empty(len(self if order is None else order) + 1, np.int64)
-        _add_up_lengths(self.starts, self.ends, chosen, offsets)
-        packed = np.empty(offsets[-1], self.data.dtype)
+    def pack(self) -> tuple[Array, Array]:
+        """Copy the rows end to end. Returns the data and its offsets."""
+        groups = np.arange(len(self) + 1)
+        packed = self.joined(groups[:-1], groups, self.size)
+        return packed.data, packed.offsets
+
+    def joined(self, order: Array, groups: Array, likely_size: int) -> "Ragged":
+        """New rows, end to end, of which row i joins the rows `order[groups[i]:groups[i + 1]]`."""
         source = read_only(np.ascontiguousarray(self.data).view(np.uint8))
-        _copy_rows(source, self.starts, chosen, packed.itemsize, offsets, packed.view(np.uint8))
-        return packed, offsets
+        data, offsets = np.empty(likely_size, self.data.dtype), np.empty(len(groups), np.int64)
+        rows, order = (source, self.starts, self.ends), order.astype(np.uint32, copy=False)
+        _join_rows(rows, data.itemsize, order, groups, data.view(np.uint8), offsets)
+        offsets //= data.itemsize
+        if offsets[-1] > likely_size:
+            return self.joined(order, groups, offsets[-1])
+        return Ragged.from_offsets(data[: offsets[-1]], offsets)
 
     def to_bytes(self) -> list[bytes]:
         view = self.data.data
@@ -228,21 +235,20 @@ def read_only(data: Array) -> Array:
 
 
 @kernel
-def _add_up_lengths(starts: Array, ends: Array, order: Array, offsets: Array) -> None:
-    size = offsets[0] = 0
-    for index in range(len(offsets) - 1):
-        row = Index(order[index] if len(order) else index)
-        size = offsets[Index(index) + ONE] = size + ends[row] - starts[row]
-
-
-@kernel
-def _copy_rows(
-    data: Array, starts: Array, order: Array, width: int, offsets: Array, packed: Array
+def _join_rows(
+    rows: tuple[Array, ...], width: int, order: Array, groups: Array, joined: Array, offsets: Array
 ) -> None:
-    """Both arrays are seen as bytes, `width` to an item."""
-    place = 0
-    for index in range(len(offsets) - 1):
-        start = width * starts[Index(order[index] if len(order) else index)]
-        end = width * offsets[Index(index) + ONE]
-        copy_bytes(data, start, packed, place, end - place)
-        place = end
+    """Works in bytes, `width` to an item. Rows that `joined` cannot hold are only measured."""
+    data, starts, ends = rows
+    size = offsets[0] = 0
+    for group in range(len(groups) - 1):
+        for index in range(groups[group], groups[group + 1]):
+            if index + 2 * _AHEAD < len(order):
+                prefetch(starts, order[Index(index + 2 * _AHEAD)])
+                prefetch(data, width * starts[order[Index(index + _AHEAD)]])
+            row = order[Index(index)]
+            start, length = width * starts[row], width * (ends[row] - starts[row])
+            if size + length <= len(joined):
+                copy_bytes(data, start, joined, size, length)
+            size += length
+        offsets[group + 1] = size

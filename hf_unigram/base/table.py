@@ -4,22 +4,32 @@ from typing import Any
 
 import numpy as np
 
-from hf_unigram.base.intrinsics import copy_bytes, prefetch, read_eight
+from hf_unigram.base.intrinsics import copy_bytes, lowest_bit, prefetch, read_eight
 from hf_unigram.base.jit import ONE, Array, Index, helper, kernel
 from hf_unigram.base.ragged import PADDING, Ragged, read_only, with_room
 
-# A short word is its own `head` and `tail`, so that finding it touches only its entry. A long
-# word has its hash for a head and, in an entry, its offset in the store for a tail.
-_SHORT = 16  # bytes
-_WORD = [("head", np.uint64), ("tail", np.uint64), ("span", np.uint32)]  # the length plus one
-_ENTRY = np.dtype([*_WORD, ("place", np.uint32), ("count", np.int64)])
-_KEY = np.dtype([*_WORD, ("slot", np.uint32)], align=True)
+# A short word is its own `head` and `tail`, so that finding it touches only its entry. The tail's
+# top byte is its length plus one. A long word has its hash for a head, and in an entry its offset
+# in the store for a tail. Those tails' top bytes differ from all others and from each other.
+_SHORT = 15  # bytes
+_LONG_KEY, _LONG_ENTRY = Index(_SHORT + 2 << 56), Index(_SHORT + 3 << 56)
+_WORD = [("head", np.uint64), ("tail", np.uint64)]
+_ENTRY = np.dtype([*_WORD, ("length", np.uint32), ("place", np.uint32), ("count", np.int64)])
+_KEY = np.dtype([*_WORD, ("slot", np.uint64)])
 _BATCH = 256
 _NEARLY_FULL, _FULLEST = 0.65, 0.7
 BYTES_A_WORD = 2 * _ENTRY.itemsize + 8  # on average, with its offset
 
-_LOW_BYTES = np.array([(1 << 8 * max(0, count)) - 1 for count in range(-8, 9)], np.uint64)
-_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+_LOW_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
+# By length, with all long ones last: the masks of the head and the tail, and the tail's top byte.
+_SHAPES = np.array(
+    [
+        (_LOW_BYTES[min(length, 8)], _LOW_BYTES[max(length - 8, 0) % 8], length + 1 << 56, 0)
+        for length in range(_SHORT + 2)
+    ],
+    np.uint64,
+)
+_MULTIPLIER, _TAIL_MULTIPLIER = Index(0x9E3779B97F4A7C15), Index(0xC2B2AE3D27D4EB4F)
 ONCE_EACH = np.empty(0, np.int64)
 
 Table = tuple[Array, Array, Array]  # the entries, each word's offset in the store, and the store
@@ -116,7 +126,7 @@ def mix(state: np.uint64, value: np.uint64) -> np.uint64:
 def _chunk(data: Array, position: int, end: int) -> np.uint64:
     """Up to eight bytes from `position` on, with zeros from `end` on."""
     count = end - position
-    mask = _LOW_BYTES[Index(8 + (count if count < 8 else 8))]
+    mask = _LOW_BYTES[Index(count if count < 8 else 8)]
     chunk: np.uint64 = read_eight(data, position) & mask
     return chunk
 
@@ -130,31 +140,28 @@ def _mix_bytes(state: np.uint64, data: Array, start: int, end: int) -> np.uint64
 
 
 @helper
-def _home(head: np.uint64, tail: np.uint64, entries: Array) -> Index:
+def _home(head: np.uint64, tail: np.uint64, shift: Index) -> Index:
     """A word's first slot. It comes from the hash's high bits, so that growing keeps the order."""
-    hashed = (mix(_MULTIPLIER, head) ^ tail) * _MULTIPLIER
-    return (hashed >> Index(32)) * Index(len(entries)) >> Index(32)
+    return head * _MULTIPLIER + tail * _TAIL_MULTIPLIER >> shift
 
 
 @helper
-def _make_keys(words: tuple[Array, ...], entries: Array, keys: Array, long_words: Array) -> None:
+def _shift_for(entries: Array) -> Index:
+    return Index(64 - lowest_bit(Index(len(entries))))
+
+
+@helper
+def _make_keys(data: Array, starts: Array, ends: Array, entries: Array, keys: Array) -> None:
     """Here and below, a loop does not branch on the word, and fetches what the next one needs."""
-    data, starts, ends = words
-    count = Index(0)
+    shift = _shift_for(entries)
     for word in range(len(keys)):
-        start, end, key = starts[word], ends[word], keys[word]
-        head, tail = _chunk(data, start, end), _chunk(data, start + 8, end)
-        slot, is_short = _home(head, tail, entries), end - start <= _SHORT
-        key["head"], key["tail"], key["span"], key["slot"] = head, tail, end - start + 1, slot
-        prefetch(entries, slot * Index(is_short))
-        long_words[count] = word
-        count += Index(not is_short)
-    for index in range(count):
-        word = long_words[index]
-        key = keys[word]
-        key["head"] = _mix_bytes(mix(key["head"], key["tail"]), data, starts[word] + 16, ends[word])
-        key["tail"], key["slot"] = 0, _home(key["head"], Index(0), entries)
-        prefetch(entries, key["slot"])
+        start, key = starts[word], keys[word]
+        shape = min(Index(ends[word] - start), Index(_SHORT + 1))
+        head = read_eight(data, start) & _SHAPES[shape, 0]
+        tail = read_eight(data, start + 8) & _SHAPES[shape, 1] | _SHAPES[shape, 2]
+        slot = _home(head, tail, shift)
+        key["head"], key["tail"], key["slot"] = head, tail, slot
+        prefetch(entries, slot)
 
 
 @helper
@@ -164,16 +171,30 @@ def _look_up(keys: Array, counts: Array, entries: Array, places: Array, misses: 
     for word in range(len(keys)):
         key = keys[word]
         entry = entries[key["slot"]]
-        found = _may_be(entry, key) & (entry["tail"] == key["tail"]) & (key["span"] <= _SHORT + 1)
-        entry["count"] += found * (counts[word] if len(counts) else 1)
+        found = (entry["head"] ^ key["head"] | entry["tail"] ^ key["tail"]) == 0
         places[word], misses[missed] = entry["place"], word
+        entry["count"] += found * (counts[word] if len(counts) else 1)
         missed += Index(not found)
     return missed
 
 
 @helper
-def _may_be(entry: Any, key: Any) -> Any:
-    return (entry["head"] == key["head"]) & (entry["span"] == key["span"])
+def _prepare_misses(words: tuple[Array, ...], keys: Array, missed: Array, table: Table) -> None:
+    """Give the long words their hashes, and fetch what the search for each word will read."""
+    data, starts, ends = words
+    entries, _, store = table
+    for word in missed:
+        key = keys[word]
+        if key["tail"] == _LONG_KEY:
+            key["head"] = _mix_bytes(
+                mix(_MULTIPLIER, key["head"]), data, starts[word] + 8, ends[word]
+            )
+            key["slot"] = _home(key["head"], _LONG_KEY, _shift_for(entries))
+            prefetch(entries, key["slot"])
+        prefetch(entries, key["slot"] + Index(2))
+    for word in missed:
+        tail = entries[keys[word]["slot"]]["tail"]
+        prefetch(store, (tail ^ _LONG_ENTRY) * Index(tail >= _LONG_ENTRY))
 
 
 @helper
@@ -185,25 +206,34 @@ def _is_stored(data: Array, start: int, end: int, store: Array, offset: int) -> 
 
 
 @helper
-def _find_or_add(data: Array, start: int, key: Any, table: Table, size: int) -> Any:
+def _find_or_add(data: Array, start: int, end: int, key: Any, table: Table, size: int) -> Any:
     """A word's entry. A new word gets the place `size`."""
     entries, offsets, store = table
-    slot, length = Index(key["slot"]), key["span"] - 1
-    while entries[slot]["span"]:
+    slot, length = key["slot"], end - start
+    while entries[slot]["tail"]:
         entry = entries[slot]
-        if _may_be(entry, key) and (
+        if (entry["head"] == key["head"] and entry["length"] == length) and (
             entry["tail"] == key["tail"]
             if length <= _SHORT
-            else _is_stored(data, start, start + length, store, int(np.int64(entry["tail"])))
+            else _is_stored(data, start, end, store, int(np.int64(entry["tail"] ^ _LONG_ENTRY)))
         ):
             return entry
         slot = (slot + ONE) & Index(len(entries) - 1)
     entry, offset = entries[slot], offsets[size]
     copy_bytes(data, start, store, offset, length)
     offsets[size + 1] = offset + length
-    entry["head"], entry["span"], entry["place"] = key["head"], key["span"], size
-    entry["tail"] = key["tail"] if length <= _SHORT else Index(offset)
+    entry["head"], entry["length"], entry["place"] = key["head"], length, size
+    entry["tail"] = key["tail"] if length <= _SHORT else _LONG_ENTRY | Index(offset)
     return entry
+
+
+@helper
+def _swap(one: Any, other: Any) -> None:
+    one["head"], other["head"] = other["head"], one["head"]
+    one["tail"], other["tail"] = other["tail"], one["tail"]
+    one["length"], other["length"] = other["length"], one["length"]
+    one["place"], other["place"] = other["place"], one["place"]
+    one["count"], other["count"] = other["count"], one["count"]
 
 
 @kernel
@@ -217,22 +247,22 @@ def _insert(
 ) -> tuple[int, int]:
     """Insert batches of words until the size passes its limit. Returns how many, and the size."""
     data, starts, ends = words
-    entries, _, store = table
+    entries = table[0]
     size, most = sizes
     done, misses = 0, scratch[1]
     while done < len(starts) and size <= most:
         keys = scratch[0][: len(starts) - done]
-        _make_keys((data, starts[done:], ends[done:]), entries, keys, misses)
+        _make_keys(data, starts[done:], ends[done:], entries, keys)
         missed = misses[: _look_up(keys, counts[done:], entries, places[done:], misses)]
-        for word in missed:
-            entry = entries[keys[word]["slot"]]
-            prefetch(entries, keys[word]["slot"] + 2)
-            prefetch(store, entry["tail"] * Index(entry["span"] > _SHORT + 1))
-        for word in missed:
-            entry = _find_or_add(data, starts[done + word], keys[word], table, size)
-            entry["count"] += counts[done + word] if len(counts) else 1
-            places[done + word] = entry["place"]
+        _prepare_misses((data, starts[done:], ends[done:]), keys, missed, table)
+        for index in missed:
+            key, word = keys[index], Index(done + index)
+            entry = _find_or_add(data, starts[word], ends[word], key, table, size)
+            entry["count"] += counts[word] if len(counts) else 1
+            places[word] = entry["place"]
             size += entry["place"] == size
+            if entry["count"] > 2 * entries[key["slot"]]["count"]:  # the first slot is the quickest
+                _swap(entry, entries[key["slot"]])
         done += len(keys)
     return done, size
 
@@ -241,9 +271,9 @@ def _insert(
 def _move_entries(old: Array, new: Array) -> None:
     for index in range(len(old)):
         entry = old[index]
-        if entry["span"]:
-            slot = _home(entry["head"], entry["tail"] * Index(entry["span"] <= _SHORT + 1), new)
-            while new[slot]["span"]:
+        if entry["tail"]:
+            slot = _home(entry["head"], min(entry["tail"], _LONG_KEY), _shift_for(new))
+            while new[slot]["tail"]:
                 slot = (slot + ONE) & Index(len(new) - 1)
             new[slot] = entry
 
@@ -253,7 +283,7 @@ def _gather_counts(entries: Array, counts: Array) -> None:
     """The last count is a spare, for the empty entries."""
     for index in range(len(entries)):
         entry = entries[index]
-        counts[entry["place"] if entry["span"] else len(counts) - 1] = entry["count"]
+        counts[entry["place"] if entry["tail"] else len(counts) - 1] = entry["count"]
 
 
 @kernel

@@ -96,6 +96,8 @@ def main() -> None:
     # Our garbage is arrays, which need no collector. Left alone, it would walk Numba's modules
     # many times over while they load, and once more at exit.
     gc.set_threshold(1_000_000)
+    # NumPy's idle BLAS threads would spin for a tenth of a second, beside our own.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may not be able to show every piece
         sys.stdout.reconfigure(errors="backslashreplace")
     status = run(sys.argv[1:])

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from http.client import responses
 from pathlib import Path
 from typing import Any
 
@@ -50,6 +49,8 @@ def _remember_missing(snapshot: Path, name: str) -> None:
 
 def hub_reason(error: BaseException) -> str:
     """The status and the Hub's own words, if it answered; else the client's."""
+    from http.client import responses
+
     answer = _hub_answer(error)
     if answer is None:
         return first_line(error.__cause__ or error)

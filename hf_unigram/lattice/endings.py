@@ -1,37 +1,37 @@
-"""Words that end alike. Side by side, they can share all the work that is done on that ending.
-
-Rows here are uint32 and lie end to end, each with a last item that only marks its end.
-"""
+"""Words that end alike. Side by side, they can share all the work that is done on that ending."""
 
 import numpy as np
 
 from hf_unigram.base.jit import ONE, Array, Index, kernel
-from hf_unigram.base.ragged import Ragged
+from hf_unigram.base.ragged import Ragged, read_only
 
-_KEY_SYMBOLS = 8
+_KEY_BYTES = 12
 
 
 def order_by_ending(words: Ragged) -> Array:
-    """An order that brings most such words together. No result may depend on it."""
+    """An order of UTF-8 words that brings most such together. No result may depend on it."""
     keys = np.empty(len(words), np.uint64)
-    _ending_keys(words.data, words.offsets, keys)
+    _ending_keys(read_only(words.data), words.starts, words.ends, keys)
     return keys.argsort()
 
 
 def shared_endings(words: Ragged) -> Array:
-    """How many of each word's last items equal those of the word before it."""
+    """How many of each word's last items equal those of the word before it.
+
+    The words are uint32 and lie end to end, each with one more item that only marks its end.
+    """
     shared = np.zeros(len(words), np.uint16)
     _compare_endings(words.data, words.offsets, shared)
     return shared
 
 
 @kernel
-def _ending_keys(items: Array, offsets: Array, keys: Array) -> None:
-    """The low byte of each of the last items, with the very last one highest."""
+def _ending_keys(data: Array, starts: Array, ends: Array, keys: Array) -> None:
+    """The last bytes, the very last highest. A lead byte tells little, and is left out."""
     for word in range(len(keys)):
-        key, end = Index(0), offsets[word + 1] - 1
-        for position in range(max(offsets[word], end - _KEY_SYMBOLS), end):
-            key = key >> Index(8) | Index(items[Index(position)]) << Index(56)
+        key = Index(0)
+        for byte in data[max(starts[word], ends[word] - _KEY_BYTES) : ends[word]]:
+            key = key if byte >= 0xC0 else key >> Index(8) | Index(byte) << Index(56)
         keys[word] = key
 
 

@@ -89,14 +89,14 @@ def _fetch_ahead(longest: Array, end: int, fetched: int, pieces: Array) -> int:
 
 
 @helper
-def _backward(word: Array, left: Index, pieces: Array, workspace: Workspace) -> tuple[float, bool]:
-    """List the edges before the word's last `left` positions, whose own are listed already.
+def _backward(word: Array, known: int, pieces: Array, workspace: Workspace) -> tuple[float, int]:
+    """List the edges before the word's last `known` positions, whose own are listed already.
 
-    Returns the log-likelihood, and whether the next word may take over, as it may unless rescaled.
+    Returns the log-likelihood, and how many positions the next word may take over.
     """
     window, edges, places = workspace
     places[0]["onward"] = 1.0
-    count, rescaled = places[left]["edges"], 0.0
+    left, count, rescaled = Index(known), places[known]["edges"], 0.0
     while left < Index(len(word)):
         left += ONE
         total, number = 0.0, word[Index(len(word)) - left]
@@ -114,7 +114,7 @@ def _backward(word: Array, left: Index, pieces: Array, workspace: Workspace) -> 
             rescaled += math.log(_RESCALE)
             for later in range(max(np.int64(left) - window, 0), np.int64(left) + 1):
                 places[later]["onward"] = min(places[later]["onward"] * _RESCALE, _CEILING)
-    return _log(places[left]["onward"]) - rescaled, rescaled == 0
+    return _log(places[left]["onward"]) - rescaled, 0 if rescaled else len(word)
 
 
 @kernel
@@ -122,11 +122,11 @@ def _log_likelihoods(
     words: tuple[Array, ...], pieces: Array, workspace: Workspace, out: Array
 ) -> None:
     longest, offsets, shared = words
-    reusable, fetched = False, offsets[0]
+    known, fetched = 0, offsets[0]
     for word in range(len(out)):
-        start, end, known = offsets[word], offsets[word + 1] - 1, Index(shared[word] * reusable)
+        start, end, known = offsets[word], offsets[word + 1] - 1, min(known, shared[word])
         fetched = _fetch_ahead(longest, end, fetched, pieces)
-        out[word], reusable = _backward(longest[start:end], known, pieces, workspace)
+        out[word], known = _backward(longest[start:end], known, pieces, workspace)
 
 
 @helper
@@ -155,7 +155,12 @@ def _add_up(held: tuple[Array, ...], size: Index, sums: Array) -> None:
 
 @helper
 def _forward(
-    left: Index, count: float, least: float, workspace: Workspace, held: tuple[Array, ...], size: Index
+    left: Index,
+    count: float,
+    least: float,
+    workspace: Workspace,
+    held: tuple[Array, ...],
+    size: Index,
 ) -> Index:
     """Push probability along a word's edges, and hold those above `least`, from `size` on."""
     _, edges, places = workspace
@@ -186,14 +191,15 @@ def _accumulate(
 ) -> float:
     """Edges are held until there is a batch of them, whose logarithms are taken together."""
     longest, offsets, shared = words
-    likelihood, size, reusable, fetched = 0.0, Index(0), False, offsets[0]
+    likelihood, size, known, fetched = 0.0, Index(0), 0, offsets[0]
     for word in range(len(counts)):
-        start, end, known = offsets[word], offsets[word + 1] - 1, Index(shared[word] * reusable)
-        fetched = _fetch_ahead(longest, end, fetched, pieces)
-        of_word, reusable = _backward(longest[start:end], known, pieces, workspace)
-        count = counts[word]
-        likelihood += count * of_word
-        size = _forward(Index(end - start), count, negligible / count, workspace, held, size)
+        start, end, count = offsets[word], offsets[word + 1] - 1, counts[word]
+        known = min(known, shared[word])
+        if count > negligible:
+            fetched = _fetch_ahead(longest, end, fetched, pieces)
+            of_word, known = _backward(longest[start:end], known, pieces, workspace)
+            likelihood += count * of_word
+            size = _forward(Index(end - start), count, negligible / count, workspace, held, size)
         if size >= _BATCH or word == len(counts) - 1:
             _add_up(held, size, sums)
             size = Index(0)

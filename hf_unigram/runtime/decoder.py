@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
     from hf_unigram.base.ragged import Ragged
 
+_LIKELY_BYTES_A_TOKEN = 12  # at most
+
 
 class Decoder:
     def __init__(self, vocabulary: Vocabulary, skip_special_tokens: bool) -> None:
@@ -109,8 +111,8 @@ class Decoder:
         extremes = (ids.data.min(initial=0), ids.data.max(initial=0))
         if self._prefix_space is None or not all(number in self._bytes for number in extremes):
             return None
-        data, offsets = self._table.pack(ids.data)
-        texts = Ragged.from_offsets(data, offsets[ids.offsets])
+        texts = self._table.joined(ids.data, ids.offsets, _LIKELY_BYTES_A_TOKEN * ids.size)
+        data = texts.data
         if self._prefix_space and len(data):
             prefixed = (texts.lengths > 0) & (data.take(texts.starts, mode="clip") == ord(" "))
             texts = Ragged(data, texts.starts + prefixed, texts.ends).packed()

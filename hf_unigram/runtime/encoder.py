@@ -195,10 +195,10 @@ def by_blocks(encode: Callable[[slice], Ragged], texts: Ragged, threads: int) ->
     size = texts.size + len(texts)
     if len(texts) == 1 or size <= _SMALLEST_BLOCK:
         return encode(slice(None))
-    rounds = size // (threads * _LARGEST_BLOCK) + 1
-    blocks = list(texts.blocks(max(_SMALLEST_BLOCK, size // (threads * rounds) + 1)))
-    if len(blocks) == 1:
-        return encode(blocks[0])
+    count = threads * max(1, round(size / (threads * _LARGEST_BLOCK)))
+    if count == 1:
+        return encode(slice(None))
+    blocks = list(texts.blocks(max(_SMALLEST_BLOCK, size // count + 1)))
     parts = thread_map(encode, blocks, threads)
     first = next(parts)
     joined = GrowingRows(first.data.dtype)

@@ -63,7 +63,8 @@ class Vocabulary:
         )
         quote = json.encoder.encode_basestring
         entries = self.spec["model"]["vocab"]
-        lines = [f"      [{quote(piece)}, {_decimal(score)}]" for piece, score in entries]
+        decimals = {score: _decimal(score) for score in set(self.scores)}
+        lines = [f"      [{quote(piece)}, {decimals[score]}]" for piece, score in entries]
         return "".join([before, '"vocab": [\n', ",\n".join(lines), "\n    ]", after, "\n"])
 
     @cached_property

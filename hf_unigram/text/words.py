@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hf_unigram.base.intrinsics import SCAN, bytes_between, copy_bytes, first_bits, lowest_bit
+from hf_unigram.base.intrinsics import SCAN, bytes_within, copy_bytes, first_bits, lowest_bit
 from hf_unigram.base.jit import ONE, Array, Index, helper, kernel
 from hf_unigram.base.ragged import PADDING, Ragged, concatenate, offsets_of, ranges, read_only
 from hf_unigram.base.symbols import FIRST_ADDED, read_symbol, utf8_byte
@@ -19,6 +19,8 @@ IS_SPACE = np.isin(np.arange(256), list(b" \t\r\n")).astype(np.uint8)
 _BEFORE_WHITESPACE = IS_SPACE[:, None] < IS_SPACE
 # Where the kernel looks for cuts. It never does after a space, or between two letters.
 _NOWHERE, _AT_WHITESPACE, _AT_MARKS = range(3)
+_SPACE, _BLANKS = ((32, 32),), ((0, 32),)
+_LETTERS = ((65, 90), (97, 122), (128, 255))  # with all that is not ASCII
 _AT_START, _AFTER_TOKEN = range(2)
 _SPELLING_START, _SPELLING_END, _NUMBER, _LSTRIP, _RSTRIP = range(5)
 
@@ -205,7 +207,7 @@ def _find_token(source: Array, start: int, end: int, added: Arrays) -> tuple[int
     spelling, tokens, _ = added
     for block in range(start, end if len(tokens) else start, SCAN):
         low, high = spelling[0], spelling[tokens[-1, _SPELLING_START]]
-        openers = bytes_between(source, block, low, high) & first_bits(end - block)
+        openers = bytes_within(source, block, ((low, high),)) & first_bits(end - block)
         while openers:
             place = block - start + lowest_bit(openers)
             first, last, token = _token_at(source[start:end], place, added)
@@ -217,19 +219,13 @@ def _find_token(source: Array, start: int, end: int, added: Arrays) -> tuple[int
 
 @helper
 def _possible_cuts(source: Array, block: int, looks: int) -> np.uint64:
-    """A mask whose bit i is set if a word may end after byte `block + i`."""
+    """A mask whose bit i, for all but the last, is set if a word may end after byte `block + i`."""
     if looks == _AT_MARKS:
-        possible = ~(_letters(source, block) & _letters(source, block + 1))
+        letters = bytes_within(source, block, _LETTERS)
+        possible = ~(letters & letters >> ONE)
     else:
-        possible = bytes_between(source, block + 1, 0, 32)
-    return possible & ~bytes_between(source, block, 32, 32)
-
-
-@helper
-def _letters(source: Array, block: int) -> np.uint64:
-    """With all that is not ASCII."""
-    lower, upper = bytes_between(source, block, 97, 122), bytes_between(source, block, 65, 90)
-    return lower | upper | bytes_between(source, block, 128, 255)
+        possible = bytes_within(source, block, _BLANKS) >> ONE
+    return possible & ~bytes_within(source, block, _SPACE)
 
 
 @helper
@@ -241,8 +237,8 @@ def _copy_words(
     data[offsets[0]] = prefix
     shift, count = offsets[0] + (prefix != 0) - start, ONE
     copy_bytes(source, start, data, start + shift, end - start)
-    for block in range(start, start if looks == _NOWHERE else end - 1, SCAN):
-        possible = _possible_cuts(source, block, looks) & first_bits(end - 1 - block)
+    for block in range(start, start if looks == _NOWHERE else end - 1, SCAN - 1):
+        possible = _possible_cuts(source, block, looks) & first_bits(min(end - block, SCAN) - 1)
         while possible:
             after = block + lowest_bit(possible) + 1
             offsets[count] = after + shift  # written always, and kept only if it is a cut

@@ -21,7 +21,6 @@ from hf_unigram.training.em import EStep, Expectation
 from hf_unigram.training.runs import are_periodic
 from hf_unigram.training.seeding import ONCE, Shard, search
 from hf_unigram.training.segmented import Segmented
-from hf_unigram.training.spread import lattice_trust
 
 _LEAST_LOG_WEIGHT = -220.0  # the E step rescales by no more than this at one position
 
@@ -41,7 +40,7 @@ def with_phrases(
     parts = Ragged(
         text.runs.data, starts.astype(np.int64), starts + found["length"].astype(np.int64)
     ).packed()
-    symbols = text.units.words
+    symbols = text.units
     codes, offsets = Ragged(symbols.data, symbols.starts, symbols.ends - 1)[parts.data].pack()
     spelled = Ragged.from_offsets(codes, offsets[parts.offsets])
 
@@ -55,19 +54,16 @@ def with_phrases(
     order = _novel(spelled, order[allowed[order]], words)
 
     upper = _upper_lattice(text, shards, order, found["length"], options.workers)
-    trust = lattice_trust(
-        Ragged.from_offsets(upper.longest, upper.offsets), upper.parent, text.counts, text.texts
-    )
+    occurrences = np.append(text.occurrences, found["weight"][order] / ONCE)
+    runs = Ragged.from_offsets(upper.longest, upper.offsets)
+    trust = text.spread.trust(runs, upper.parent, occurrences)
     candidates = Candidates(
         np.append(words.length, spelled.lengths[order]).astype(np.uint32),
-        np.append(
-            words.occurrences,
-            found["weight"][order] / ONCE * trust[len(text.units.counts) :],
-        ),
+        np.append(words.occurrences, (occurrences * trust)[len(text.units) :]),
         np.append(words.codes, codes),
         np.append(words.places, len(words.codes) + spelled.starts[order]),
     )
-    sliding = np.append(np.zeros(len(text.units.counts), np.bool_), are_periodic(parts[order]))
+    sliding = np.append(np.zeros(len(text.units), np.bool_), are_periodic(parts[order]))
     return candidates, TwoLevels(text, lower, upper, trust, sliding, options.workers)
 
 
@@ -75,8 +71,8 @@ def _search_phrases(
     text: Segmented, size: int, rules: PieceRules, options: ResourceOptions
 ) -> list[Shard]:
     """Frequent runs of segments, by the search that finds runs of characters."""
-    symbols, segments = text.units.words, len(text.is_word)
-    counts = text.units.counts[:segments]
+    symbols, segments = text.units, len(text.is_word)
+    counts = (text.occurrences * text.trust)[:segments]
     repeated = np.flatnonzero((counts > 1) & (symbols.lengths[:segments] <= rules.max_length))
     hashes = hash_words(_as_bytes(symbols[repeated]), 0)
     ranked = repeated[np.lexsort((hashes, -counts[repeated]))][: END - 1]
@@ -109,7 +105,7 @@ def _novel(spelled: Ragged, order: Array, words: Candidates) -> Array:
 def _upper_lattice(
     text: Segmented, shards: list[Shard], order: Array, lengths: Array, threads: int
 ) -> Lattice:
-    segments, units = len(text.is_word), len(text.units.counts)
+    segments, units = len(text.is_word), len(text.units)
     numbers = np.full(len(lengths), NO_PIECE, np.uint32)
     numbers[order] = units + np.arange(len(order))
     parent = np.full(units + len(order), NO_PIECE, np.uint32)
@@ -138,22 +134,23 @@ class TwoLevels:
         threads: int,
     ) -> None:
         self._trust, self._sliding = trust, sliding
-        self._units, self._words = len(text.units.counts), len(lower.parent)
+        self._units, self._words, self._order = len(text.units), len(lower.parent), text.order
         # A path that cuts a pair between its segments is counted as those two, so it is barred
         # from the pair itself: all that starts there is one more piece, of almost no weight.
-        symbols = text.units.words
+        symbols = text.units
         joins = symbols.starts[len(text.is_word) :] + symbols.lengths[text.first_segments] - 1
         lower.longest[joins] = self._words
         lower.parent = np.append(lower.parent, np.uint32(NO_PIECE))
         lower.length = np.append(lower.length, np.uint32(1))
         # Occurrences were summed from rounded counts, and EStep needs an upper bound.
-        self._lower = EStep(lower, 2.0 * text.occurrences, threads)
+        self._lower = EStep(lower, 2.0 * text.occurrences[text.order], threads)
         self._upper = EStep(upper, text.counts, threads)
 
     def expect(self, weights: Array) -> Expectation:
         of_words = np.append(weights[: self._words], np.exp(_LEAST_LOG_WEIGHT))
         of_units = np.exp(self._lower.log_likelihoods(of_words).clip(_LEAST_LOG_WEIGHT, 0))
         of_edges = np.append(of_units, weights[self._words :])
+        of_edges[self._order] = of_units
         upper = self._upper.expect(of_edges)
         # Without a phrase that can slide, each of its uses would take about one more like it.
         sliding = np.flatnonzero(self._sliding)
@@ -161,7 +158,7 @@ class TwoLevels:
         upper.loss[sliding] = np.maximum(upper.loss[sliding], least_loss)
         upper.counts *= self._trust
         upper.loss *= self._trust
-        lower = self._lower.expect(of_words, upper.counts[: self._units])
+        lower = self._lower.expect(of_words, upper.counts[self._order])
         return Expectation(
             np.append(lower.counts[:-1], upper.counts[self._units :]),
             np.append(lower.loss[:-1], upper.loss[self._units :]),

@@ -16,6 +16,7 @@ from hf_unigram.base.ragged import Ragged, concatenate
 from hf_unigram.base.symbols import count_symbols, to_symbols
 from hf_unigram.base.table import WordTable
 from hf_unigram.base.threads import thread_map
+from hf_unigram.lattice.endings import order_by_ending
 from hf_unigram.lattice.graph import MAX_SEGMENT, NO_PIECE
 from hf_unigram.text.alphabet import Bytes
 from hf_unigram.text.boundaries import PUNCTUATION
@@ -23,7 +24,7 @@ from hf_unigram.text.byte_level import in_bytes
 from hf_unigram.text.piece_rules import PieceRules
 from hf_unigram.text.segments import ALONE, SKIPPED, SPACE, WHITESPACE, cut_segments
 from hf_unigram.training.candidates import Weighted
-from hf_unigram.training.spread import lattice_trust
+from hf_unigram.training.spread import Spread
 from hf_unigram.training.text import TrainingText
 
 _BLOCK = 1 << 21
@@ -36,9 +37,12 @@ class Segmented:
     runs: Ragged  # uint32: the segment at each position
     longest: Array  # uint32 (positions,): the pair that starts at each, or else its segment
     counts: Array  # float64 (runs,)
-    texts: Array  # int64 (runs,): the number of the text that each is from
-    units: Weighted  # the segments and then the pairs, each with its discounted count
+    spread: Spread
+    words: Weighted  # the units for the lower lattice, each with its discounted count
+    order: Array  # (units,): the unit that each of those is
+    units: Ragged  # the symbols of the segments, and then of the pairs
     occurrences: Array  # int64 (units,), with no discount
+    trust: Array  # float64 (units,): the share of them that the discount leaves
     first_segments: Array  # uint32 (pairs,)
     is_word: Array  # bool (segments,): neither punctuation nor whitespace
 
@@ -91,15 +95,30 @@ def segment_texts(
         sequence, runs.offsets, np.rint(counts).astype(np.int64), segments.size, paired, occurrences
     )
     spelled = concatenate([segments.words, pairs.words])
-    symbols = to_symbols(in_bytes(spelled) if is_bytes else spelled)
+    order = order_by_ending(spelled)
+    symbols = to_symbols(in_bytes(spelled[order]) if is_bytes else spelled[order])
     parent = np.append(np.full(segments.size, NO_PIECE, np.uint32), first_segments)
-    trusted = occurrences * lattice_trust(
-        Ragged.from_offsets(paired, runs.offsets), parent, counts, owners
-    )
-    units = Weighted(symbols, trusted, ord(max(text.characters)))
+    spread = Spread(texts.lengths, counts, owners)
+    trust = spread.trust(Ragged.from_offsets(paired, runs.offsets), parent, occurrences)
+    words = Weighted(symbols, (occurrences * trust)[order], ord(max(text.characters)))
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order))
     kinds, _ = _kinds(segments.words, classes)
     is_word = (kinds > WHITESPACE) & (kinds != PUNCTUATION)
-    return Segmented(runs, paired, counts, owners, units, occurrences, first_segments, is_word)
+    units = words.words[places]
+    return Segmented(
+        runs,
+        paired,
+        counts,
+        spread,
+        words,
+        order,
+        units,
+        occurrences,
+        trust,
+        first_segments,
+        is_word,
+    )
 
 
 def _characters(table: WordTable, first: int) -> int:

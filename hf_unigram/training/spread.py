@@ -1,61 +1,62 @@
 """Discounting what few texts hold.
 
 One file's identifiers, or a line that is repeated word for word, will seldom come again however
-often they occur. So a count is reduced by what a typical one of its texts gave to it, as if that
-text had been left out. That is the sum of the squares of the texts' counts, over their sum.
+often they occur. A string's *repeats* are n * (n - 1), summed over the texts that hold it n times.
+Their root is about the standard error of its count, and that much is taken off.
 """
 
 import numpy as np
 
 from hf_unigram.base.jit import Array, kernel
 from hf_unigram.base.ragged import Ragged
+from hf_unigram.corpus.counts import LONG_TEXT
 from hf_unigram.lattice.graph import NO_PIECE
 
-_MOST_COPIES = 1 << 10  # of a text, so that sums of squares stay integers, whatever their order
-_SPREAD = np.dtype(
-    [("text", np.int64), ("uses", np.int64), ("total", np.int64), ("squares", np.int64)]
-)
+_SPREAD = np.dtype([("text", np.int64), ("uses", np.float64), ("repeats", np.float64)])
 
 
 def discount(repeats: Array, evenness: float) -> Array:
-    return ((1 - evenness) * np.sqrt(repeats)).astype(np.int64)
+    """What to take off each count. At least one occurrence stays.
 
-
-def trust(total: Array, squares: Array, evenness: float) -> Array:
-    """The share of each count that stays.
-
-    `evenness` is squares / total^2 for the texts' own sizes. It is 1 for a corpus of one text,
-    where nothing is discounted, and soon ceases to matter as texts are added.
+    `evenness` is the chance that two random bytes lie in one text. It is 1 for a corpus of one
+    text, where nothing is discounted, and soon ceases to matter as texts are added.
     """
-    total = np.maximum(total, 1.0)
-    concentration = (squares / total**2 - evenness**2).clip(0, 1)
-    share: Array = np.minimum(1, 1 - concentration + 1 / total)
-    return share
+    return ((1 - evenness**2) * np.sqrt(repeats)).astype(np.int64)
 
 
-def lattice_trust(runs: Ragged, parent: Array, counts: Array, texts: Array) -> Array:
-    """`trust` for each piece of a lattice, whose `longest` are `runs`. Run i is from `texts[i]`."""
-    spread, weights = (
-        np.zeros(len(parent), _SPREAD),
-        np.rint(counts.clip(max=_MOST_COPIES)).astype(np.int64),
-    )
-    _count_by_text(runs.data, parent, runs.offsets, weights, texts, spread)
-    sizes = np.sort(np.bincount(texts, weights * runs.lengths))
-    evenness = float((sizes**2).sum() / sizes.sum() ** 2)
-    return trust(spread["total"], spread["squares"], evenness)
+class Spread:
+    """The runs of a lattice that can hold repeats: those of long texts, and of copied ones."""
+
+    def __init__(self, sizes: Array, copies: Array, texts: Array) -> None:
+        """The texts' sizes in bytes; and for each run, its text's copies and its text."""
+        self._copies, self._texts = np.rint(copies), texts
+        self._runs = np.flatnonzero((sizes[texts] >= LONG_TEXT) | (self._copies > 1))
+        weights = np.zeros(len(sizes))
+        weights[texts] = self._copies
+        weights = np.sort(weights * sizes)  # so that the texts' order cannot matter
+        self._evenness = float((weights**2).sum() / weights.sum() ** 2)
+
+    def trust(self, longest: Ragged, parent: Array, occurrences: Array) -> Array:
+        """The share of each piece's occurrences that stays."""
+        spread, runs = np.zeros(len(parent), _SPREAD), longest[self._runs]
+        owners = (self._copies[self._runs], self._texts[self._runs])
+        _add_repeats((runs.data, runs.starts, runs.ends), *owners, parent, spread)
+        whole = np.maximum(occurrences, 1)
+        share: Array = np.maximum(whole - discount(spread["repeats"], self._evenness), 1) / whole
+        return share
 
 
 @kernel
-def _count_by_text(
-    longest: Array, parent: Array, offsets: Array, weights: Array, texts: Array, spread: Array
+def _add_repeats(
+    runs: tuple[Array, ...], copies: Array, texts: Array, parent: Array, spread: Array
 ) -> None:
-    for word in range(len(weights)):
-        weight, text = weights[word], texts[word]
-        for piece in longest[offsets[word] : offsets[word + 1]]:
+    longest, starts, ends = runs
+    for run in range(len(copies)):
+        more, text = copies[run], texts[run]
+        for piece in longest[starts[run] : ends[run]]:
             while piece != NO_PIECE:
                 entry = spread[piece]
                 before = entry["uses"] * (entry["text"] == text)
-                entry["text"], entry["uses"] = text, before + weight
-                entry["total"] += weight
-                entry["squares"] += weight * (2 * before + weight)
+                entry["text"], entry["uses"] = text, before + more
+                entry["repeats"] += more * (2 * before + more - 1)
                 piece = parent[piece]

@@ -35,7 +35,9 @@ class Search(NamedTuple):
     highest_code: int
 
 
-def find_substrings(codes: Array, suffixes: Array, rules: Search, floor: int) -> tuple[Array, Array]:
+def find_substrings(
+    codes: Array, suffixes: Array, rules: Search, floor: int
+) -> tuple[Array, Array]:
     """One shard's substrings whose merit, (weight - discount) * length, reaches `floor`.
 
     Returns them, prefixes first, and the positions of the sorted suffixes that their runs index.

@@ -62,7 +62,8 @@ class TrainingText:
 
     def within(self, alphabet: Iterable[str]) -> Weighted:
         """The text, cut at every character that is not in the alphabet."""
-        words, counts = to_symbols(self.sample.words), self.sample.counts / self.unit
+        order = order_by_ending(self.sample.words)
+        words, counts = to_symbols(self.sample.words[order]), self.sample.counts[order] / self.unit
         if rare := set(self.characters).difference(alphabet):
             is_rare = np.zeros(END + 1, np.bool_)
             is_rare[list(map(ord, rare))] = True
@@ -71,8 +72,7 @@ class TrainingText:
             places = np.searchsorted(words.offsets, cuts, "right")
             words = Ragged.from_offsets(words.data, np.insert(words.offsets, places, cuts + 1))
             counts = np.insert(counts, places, counts[places - 1])
-        order = order_by_ending(words)
-        return Weighted(words[order].packed(), counts[order], ord(max(self.characters)))
+        return Weighted(words, counts, ord(max(self.characters)))
 
 
 def read_text(named: dict[str, list[Any]], rules: Rules, options: TrimOptions) -> TrainingText:
@@ -147,8 +147,10 @@ class _Cutter:
         with self._lock:
             self.totals[codes] += occurrences * (self.classes.table[codes] != SKIPPED)
         if self._one_class is not None:  # phrases need their texts whole
-            texts, owners = cut_segments(words, self._one_class, LONGEST_TEXT)
-            return Counted(texts, counts[owners]).packed()
+            if words.lengths.max(initial=0) > LONGEST_TEXT:
+                words, owners = cut_segments(words, self._one_class, LONGEST_TEXT)
+                counts = counts[owners]
+            return Counted(words, counts).packed()
         longest = MAX_SEGMENT // 4 if self._in_bytes else MAX_SEGMENT
         segments, owners = cut_segments(words, self.classes.table, longest)
         return Counted(

@@ -14,6 +14,7 @@ from hf_unigram.base.columns import USUAL_NAMES, choose_column, fold
 from hf_unigram.base.errors import UnigramError
 from hf_unigram.base.options import ReadOptions
 from hf_unigram.corpus.readers import text
+from hf_unigram.corpus.readers.lines import count_lines
 
 _NUMBER = re.compile(r"(?i)[-+\s.,:/%]*\d[-+\d\s.,:/%]*(e[-+]?\d+)?|true|false|nan?|null")
 _ENTRY = re.compile(r"[^\W\d]{1,20}([-' ][^\W\d]{1,20})?")  # in a list of words
@@ -107,7 +108,7 @@ class _Rows:
         if match.end() == len(block):
             self._checked = match.end(1)
             return self._checked
-        line = self.line + text.count_lines(match[1]) + 1
+        line = self.line + count_lines(match[1]) + 1
         fitting = [way for way in ("none", "double") if self._match(block, way).end() == len(block)]
         if self._quoting != "auto" or not fitting:
             raise self._bad_row(line, block[match.end(1) :])
@@ -132,7 +133,7 @@ class _Rows:
     def parse(self, block: bytes) -> Batch:
         if len(block) != self._checked:  # the file ends inside a cell
             raise self._bad_row(self.line + 1, block)
-        self.line, self._checked = self.line + text.count_lines(block), 0
+        self.line, self._checked = self.line + count_lines(block), 0
         block = b"\n" + block  # or Arrow would take a cell's leading U+FEFF for a BOM
         if self._is_padded:
             gap, quoted = re.escape(self._gap), f"{_QUOTED}*+" * (self._quoting == "double")

@@ -16,6 +16,7 @@ from hf_unigram.base.columns import Column, fold, is_label, record_leaves
 from hf_unigram.base.errors import UnigramError, encode_text
 from hf_unigram.base.memory import Budget
 from hf_unigram.corpus.readers import text
+from hf_unigram.corpus.readers.lines import count_lines
 
 _BETWEEN_VALUES = re.compile(r"[\s,]*")
 
@@ -29,7 +30,7 @@ def read_json(chunks: Iterator[bytes], form: str, column: Column, limit: Budget)
             if not column.path:
                 column.look_in(list(dict(itertools.islice(_lines(block, number), 100)).values()))
             yield _quickly(block, column) or _texts(dict(_lines(block, number)), column, "line")
-            number += text.count_lines(block)
+            number += count_lines(block)
     else:
         for values in _values(chunks, is_array, limit):
             values = values if is_array else [r for v in values for r in _unwrapped(v, column)]

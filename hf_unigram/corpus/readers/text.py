@@ -14,6 +14,7 @@ from hf_unigram.base.memory import UNLIMITED, Budget
 from hf_unigram.base.options import ReadOptions
 from hf_unigram.base.ragged import Ragged
 from hf_unigram.base.utf8 import is_utf8, missing_bytes
+from hf_unigram.corpus.readers.lines import count_lines, split_lines
 
 BLOCK = 1 << 20
 LONG_TEXT = 1 << 20  # counting takes a longer text in parts, to stay within its memory
@@ -26,10 +27,6 @@ _LOOKALIKES = {
     "FASTA; pass --format fasta": rb"\s*>[^\n]+\n[A-Za-z*-]{30,}\r?\n",
     "markup; extract its text": rb"(?i)\s*<(!doctype html|html[ >]|\?xml )",
 }
-
-
-def count_lines(block: bytes) -> int:
-    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
 
 
 def read_chunks(stream: IO[bytes], options: ReadOptions, *, eager: bool = False) -> Iterator[bytes]:
@@ -203,17 +200,6 @@ def in_blocks(batch: Batch) -> Iterator[Batch]:
     short = np.flatnonzero(lengths <= LONG_TEXT)
     for rows in (short[run] for run in batch.texts[short].blocks(BLOCK)):
         yield Batch(batch.texts[rows], None if batch.nulls is None else batch.nulls[rows])
-
-
-def split_lines(block: bytes) -> Ragged:
-    data = np.frombuffer(block, np.uint8)
-    ends = np.flatnonzero(data == ord("\n"))
-    starts = np.append(0, ends + 1)
-    if b"\r" in block:
-        ends -= (ends > 0) & (data[ends - 1] == ord("\r"))
-    if not block.endswith(b"\n"):
-        ends = np.append(ends, len(block))
-    return Ragged(data, starts[: len(ends)], ends)
 
 
 def _paragraphs_end(block: bytes) -> int:
