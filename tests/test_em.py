@@ -70,13 +70,13 @@ def test_only_an_edge_of_next_to_no_use_is_left_out():
 
 
 @given(word_counts, vocabularies)
-@mock.patch("hf_unigram.training.em._NEGLIGIBLE", 0.0)
 def test_em_never_lowers_the_likelihood(counts, scores):
+    counts = {word: count * 10**9 for word, count in counts.items()}  # so that no edge is left out
     em, weights, history = e_step(counts, scores), np.exp(list(scores.values())), []
     for _ in range(6):
         result = em.expect(weights / weights.sum())
-        weights = np.maximum(result.counts, 1e-12)
-        history.append(result.log_likelihood)
+        weights = np.maximum(result.counts, 1e-3)
+        history.append(result.log_likelihood / 10**9)
     assert all(later >= earlier - 1e-6 for earlier, later in pairwise(history))
 
 

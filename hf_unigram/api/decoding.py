@@ -46,7 +46,7 @@ def _plain_lines(batch: arrow.Batch) -> bytes:
 
 
 def _json_lines(batch: arrow.Batch) -> bytes:
-    texts = arrow.with_nulls(list(map(bytes.decode, batch.texts.to_bytes())), batch.nulls)
+    texts = arrow.with_nulls(batch.texts.to_strings(), batch.nulls)
     return "".join(json.dumps({"text": text}, ensure_ascii=False) + "\n" for text in texts).encode()
 
 

@@ -127,6 +127,9 @@ class Ragged:
         bounds = zip(self.starts.tolist(), self.ends.tolist(), strict=True)
         return [bytes(view[start:end]) for start, end in bounds]
 
+    def to_strings(self) -> list[str]:
+        return list(map(bytes.decode, self.to_bytes()))
+
     def to_lists(self, objects: Array | None = None) -> list[list[Any]]:
         """With `objects[item]` for each item, if given. The rows should lie close together."""
         if self.size > 2 * _LIST_BLOCK and len(runs := list(self.blocks(_LIST_BLOCK))) > 1:

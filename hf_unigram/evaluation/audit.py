@@ -5,6 +5,7 @@ from itertools import takewhile
 
 import numpy as np
 
+from hf_unigram.base.jit import Array, kernel
 from hf_unigram.base.ragged import Ragged
 from hf_unigram.evaluation.report import RARE, Audit
 from hf_unigram.evaluation.runners import Runner
@@ -26,17 +27,13 @@ class Auditor:
 
     def count_pieces(self, tokens: Ragged) -> None:
         """Each row is a document."""
-        size = len(self._uses)
-        self._uses += np.bincount(tokens.data, minlength=size)
-        rows = np.repeat(np.arange(len(tokens)), tokens.lengths)
-        pairs = np.sort(rows * size + tokens.data)  # np.unique would hash, which is slower
-        pairs = pairs[np.diff(pairs, prepend=-1) != 0]
-        self._documents += np.bincount(pairs % size, minlength=size)
+        last_seen = np.full(len(self._uses), -1, np.int64)
+        _count_pieces(tokens.data, tokens.offsets, last_seen, self._uses, self._documents)
 
-    def note_losses(self, texts: list[str], tokens: Ragged, decoded: list[str]) -> None:
+    def note_losses(self, texts: Ragged, tokens: Ragged, changed: list[tuple[str, str]]) -> None:
         """Keep examples of changed texts, and count the characters that were no piece."""
-        for text, back in zip(texts, decoded, strict=True):
-            if text != back and len(self._failures) < _MOST_FAILURES:
+        for text, back in changed:
+            if len(self._failures) < _MOST_FAILURES:
                 change = sum(takewhile(bool, map(str.__eq__, text, back)))
                 quoted = slice(max(0, change - _BEFORE), change + _AFTER)
                 self._failures[text[quoted]] = back[quoted]
@@ -46,7 +43,7 @@ class Auditor:
         pieces, uses = self._runner.learned, self._uses.tolist()
         documents = self._documents.tolist()
         unused = {n: piece for n, piece in pieces.items() if not uses[n]}
-        used = sorted(pieces.keys() - unused.keys(), key=lambda n: (uses[n], n))
+        used = [n for n in self._uses.argsort(kind="stable").tolist() if uses[n] and n in pieces]
         unknown, as_bytes = self._characters_by_fate()
         return Audit(
             unused=list(unused.values()),
@@ -61,7 +58,8 @@ class Auditor:
     def _characters_by_fate(self) -> tuple[dict[str, int], dict[str, int]]:
         """Each is tried alone, since an unknown token may cover known characters beside it."""
         counted = self._characters.most_common()
-        rows = self._runner.encode([character for character, _ in counted]).to_lists()
+        alone = Ragged.from_strings([character for character, _ in counted])
+        rows = self._runner.encode(alone).to_lists()
         unknown, as_bytes = {}, {}
         for (character, count), ids in zip(counted, rows, strict=True):
             if self._runner.unk_id in ids:
@@ -69,3 +67,14 @@ class Auditor:
             elif self._stand_ins.intersection(ids):
                 as_bytes[character] = count
         return unknown, as_bytes
+
+
+@kernel
+def _count_pieces(
+    ids: Array, offsets: Array, last_seen: Array, uses: Array, documents: Array
+) -> None:
+    for document in range(len(offsets) - 1):
+        for piece in ids[offsets[document] : offsets[document + 1]]:
+            uses[piece] += 1
+            documents[piece] += last_seen[piece] != document
+            last_seen[piece] = document

@@ -23,6 +23,7 @@ from hf_unigram.base.options import (
     TrainOptions,
     check_vocab_size,
 )
+from hf_unigram.base.ragged import Ragged
 from hf_unigram.corpus.mixing import Corpus
 from hf_unigram.corpus.readers.sources import resolve
 from hf_unigram.evaluation.measure import Measured, measure
@@ -96,7 +97,7 @@ def _divide(parts: list[Any], options: ReadOptions, corpus: Path) -> list[str]:
     """Write most lines to `corpus`, since the peers read lines, and return the rest."""
     held_out, size = [], 0
     with corpus.open("w", encoding="utf-8", newline="\n") as file:
-        for texts in texts_of(parts, options):
+        for texts in map(Ragged.to_strings, texts_of(parts, options)):
             for line in filter(str.strip, "\n".join(texts).replace("\r", "\n").split("\n")):
                 if size < _MOST_HELD_OUT and zlib.crc32(line.encode()) % _HELD_OUT_ONE_IN == 0:
                     held_out.append(line)

@@ -24,15 +24,13 @@ from hf_unigram.evaluation.language_model import NgramModels
 from hf_unigram.evaluation.morphemes import morpheme_f1, read_gold
 from hf_unigram.evaluation.report import Metrics, Report
 from hf_unigram.evaluation.runners import Runner, open_runner
-from hf_unigram.evaluation.texts import batches, first_texts, groups_of, short_names, texts_of
-from hf_unigram.runtime.encoding import as_batch
+from hf_unigram.evaluation.texts import first_texts, fit_texts, groups_of, short_names, texts_of
 from hf_unigram.text.words import count_words
 
 FIT_BYTES = 12_000_000
 AUDIT_BYTES = 100_000_000
 MAX_HELD_OUT_BYTES = 1_000_000_000
 RENYI_ORDER = 2.5
-_BATCH_BYTES = 4_000_000
 _SAMPLES, _SAMPLE_LENGTH = 3, 200
 
 
@@ -91,9 +89,8 @@ def evaluate(
     runners = {name: open_runner(source) for name, source in _named(tokenizers).items()}
     auditors = {name: Auditor(runner) for name, runner in runners.items() if audit}
     limit = AUDIT_BYTES if audit else FIT_BYTES
-    training, whole = ([], True) if fit is None else first_texts(fit, settings, limit)
-    for runner in runners.values():
-        _run({"": runner}, [""])  # so that its tables are made once, before the threads ask
+    training, whole = ([], True) if fit is None else fit_texts(fit, settings, limit)
+    _run(runners, Ragged.from_text(b""))  # so that tables are made once, before the threads ask
     tallies, samples = _count(runners, auditors, groups, settings)
 
     report = Report()
@@ -103,10 +100,11 @@ def evaluate(
             overall["morpheme_f1"] = morpheme_f1(runner, gold)
         report.overall[name] = overall
         cuts = map(_cut, samples, runner.token_ends(samples))
-        report.samples[name] = list(zip(cuts, runner.encode(samples).lengths.tolist(), strict=True))
+        lengths = runner.encode(Ragged.from_strings(samples)).lengths.tolist()
+        report.samples[name] = list(zip(cuts, lengths, strict=True))
     for name, auditor in auditors.items():
         held_out = sum(tallies[name].values(), _Tally())
-        fit_tokens = map(runners[name].encode, batches(training, _BATCH_BYTES))
+        fit_tokens = thread_map(runners[name].encode, training, available_cores())
         for tokens in fit_tokens if training else held_out.tokens:
             auditor.count_pieces(tokens)
         report.audits[name] = auditor.result()
@@ -114,21 +112,23 @@ def evaluate(
     return report
 
 
-def _describe(training: list[str], whole: bool, held_out: _Tally) -> str:
+def _describe(training: list[Ragged], whole: bool, held_out: _Tally) -> str:
     if not training:
         return (
             f"Pieces were counted on the held-out text ({held_out.texts:,} documents, "
             f"{held_out.bytes:,} bytes), where many good ones are rare or absent; "
             "give the training text as fit to find those that a model would not learn."
         )
-    size = sum(len(text.encode()) for text in training)
+    count, size = sum(map(len, training)), sum(texts.size for texts in training)
     return (
         f"Pieces were counted on {'all' if whole else 'the start'} of the fit text "
-        f"({len(training):,} documents, {size:,} bytes), and characters on the held-out text."
+        f"({count:,} documents, {size:,} bytes), and characters on the held-out text."
     )
 
 
 def _named(tokenizers: Any) -> Mapping[str, Any]:
+    if isinstance(tokenizers, Mapping | list | tuple) and not tokenizers:
+        raise UnigramError("there is nothing to evaluate; give at least one tokenizer")
     if isinstance(tokenizers, Mapping):
         return tokenizers
     listed = tokenizers if isinstance(tokenizers, list | tuple) else [tokenizers]
@@ -146,22 +146,22 @@ def _count(
     samples: list[str] = []
     total = 0
 
-    def read(parts: list[Any]) -> Iterator[list[str]]:
+    def read(parts: list[Any]) -> Iterator[Ragged]:
         for number, texts in enumerate(texts_of(parts, options)):
-            spread = texts[len(texts) // 4 :: len(texts) // 4 + 1] if number == 0 else []
-            samples.extend(
-                text[:_SAMPLE_LENGTH] for text in spread[: max(1, _SAMPLES // len(groups))]
-            )
+            if number == 0:
+                spread = texts[len(texts) // 4 :: len(texts) // 4 + 1].to_strings()
+                shown = spread[: max(1, _SAMPLES // len(groups))]
+                samples.extend(text[:_SAMPLE_LENGTH] for text in shown)
             yield texts
 
     for group, parts in groups.items():
         before = total
         for texts, results in thread_map(partial(_run, runners), read(parts), available_cores()):
-            for name, (tally, decoded) in results.items():
+            for name, (tally, changed) in results.items():
                 tallies[name][group] += tally
                 if name in auditors:
-                    auditors[name].note_losses(texts, tally.tokens[0], decoded)
-            total += tally.bytes
+                    auditors[name].note_losses(texts, tally.tokens[0], changed)
+            total += texts.size
             if total > MAX_HELD_OUT_BYTES:
                 raise UnigramError(
                     "held-out text is limited to 1 GB; a few MB gives stable figures"
@@ -172,30 +172,28 @@ def _count(
 
 
 def _run(
-    runners: dict[str, Runner], texts: list[str]
-) -> tuple[list[str], dict[str, tuple[_Tally, list[str]]]]:
-    """The texts and, for each tokenizer, their tally and what their ids decode to."""
-    spelled = as_batch(texts).texts
-    words, results = count_words(spelled), {}
+    runners: dict[str, Runner], texts: Ragged
+) -> tuple[Ragged, dict[str, tuple[_Tally, list[tuple[str, str]]]]]:
+    """The texts and, for each tokenizer, their tally and those that do not survive a round trip."""
+    words, results = count_words(texts), {}
     for name, runner in runners.items():
         tokens = runner.encode(texts)
-        decoded = runner.decode(tokens)
-        failures = sum(map(str.__ne__, texts, decoded))
+        changed = runner.changed(texts, tokens)
         lost = len(runner.covered(texts, tokens, runner.unknown_ids).encode())
-        nats = runner.likelihood.nats(spelled) if runner.likelihood else 0.0
-        tally = _Tally([tokens], len(texts), spelled.size, words, failures, lost, nats)
-        results[name] = tally, decoded
+        nats = runner.likelihood.nats(texts) if runner.likelihood else 0.0
+        tally = _Tally([tokens], len(texts), texts.size, words, len(changed), lost, nats)
+        results[name] = tally, changed
     return texts, results
 
 
 def _summarise(
-    runner: Runner, tallies: dict[str, _Tally], training: list[str]
+    runner: Runner, tallies: dict[str, _Tally], training: list[Ragged]
 ) -> tuple[Metrics, dict[str, Metrics]]:
     """The metrics of all groups together and, if there are several, of each."""
     fitted = None
     if training:
-        start = next(batches(training, FIT_BYTES))
-        fitted = NgramModels(runner.encode(start).data, runner.vocab_size)
+        start = thread_map(runner.encode, first_texts(training, FIT_BYTES)[0], available_cores())
+        fitted = NgramModels(np.concatenate([tokens.data for tokens in start]), runner.vocab_size)
     overall = _metrics(runner, sum(tallies.values(), _Tally()), fitted)
     if len(tallies) == 1:
         return overall, {}

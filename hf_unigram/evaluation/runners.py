@@ -3,17 +3,16 @@
 import os
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from hf_unigram.base.errors import UnigramError
 from hf_unigram.base.ragged import Ragged
-from hf_unigram.base.threads import available_cores
 from hf_unigram.evaluation.likelihood import Likelihood
 from hf_unigram.formats import folder, loading
 from hf_unigram.runtime.bundle import Bundle
-from hf_unigram.runtime.encoding import as_batch
 from hf_unigram.text.presets import BYTE_PIECES
 from hf_unigram.text.steps import METASPACE
 
@@ -57,7 +56,8 @@ class Runner:
     def learned(self) -> dict[int, str]:
         """The pieces by id, less added tokens, byte pieces and the unknown token."""
         reserved = {*self.added_ids, *self.byte_ids, self.unk_id}
-        return dict(sorted((n, piece) for piece, n in self.vocab.items() if n not in reserved))
+        by_id = dict(zip(self.vocab.values(), self.vocab, strict=True))
+        return {number: by_id[number] for number in sorted(by_id.keys() - reserved)}
 
     def never_chosen(self, pieces: dict[int, str]) -> list[str] | None:
         """Those whose own text is cut into other pieces. None if pieces do not spell their text."""
@@ -77,26 +77,36 @@ class Runner:
     def unknown_ids(self) -> set[int]:
         return set() if self.unk_id is None else {self.unk_id}
 
-    def encode(self, texts: list[str]) -> Ragged:
+    def encode(self, texts: Ragged) -> Ragged:
+        """On one thread, if the tokenizer runs in our kernels."""
         if self.model is not None:
-            return self.model.encoder.encode(as_batch(texts).texts, available_cores())
-        encodings = self.backend.encode_batch_fast(texts, add_special_tokens=False)
+            return self.model.encoder.encode(texts, 1)
+        encodings = self.backend.encode_batch_fast(texts.to_strings(), add_special_tokens=False)
         return Ragged.from_lists([encoding.ids for encoding in encodings])
 
-    def decode(self, ids: Ragged) -> list[str]:
+    def decode(self, ids: Ragged) -> Ragged:
         if self.model is not None and (texts := self.model.decoder(False).join(ids)):
-            return list(map(bytes.decode, texts.to_bytes()))
-        return list(self.backend.decode_batch(ids.to_lists(), skip_special_tokens=False))
+            return texts
+        decoded = self.backend.decode_batch(ids.to_lists(), skip_special_tokens=False)
+        return Ragged.from_strings(decoded)
+
+    def changed(self, texts: Ragged, tokens: Ragged) -> list[tuple[str, str]]:
+        """Each text that its tokens do not decode to, and what they decode to instead."""
+        decoded = self.decode(tokens)
+        if all(map(np.array_equal, texts.pack(), decoded.pack())):
+            return []
+        pairs = zip(texts.to_strings(), decoded.to_strings(), strict=True)
+        return [(text, back) for text, back in pairs if text != back]
 
     def spans(self, texts: list[str]) -> list[Spans]:
         """For each text, its ids and the characters that each of them covers."""
         encodings = self.backend.encode_batch(texts, add_special_tokens=False)
         return [(encoding.ids, encoding.offsets) for encoding in encodings]
 
-    def covered(self, texts: list[str], tokens: Ragged, wanted: set[int]) -> str:
+    def covered(self, texts: Ragged, tokens: Ragged, wanted: set[int]) -> str:
         """All the text that the `wanted` ids stand for, among the texts' `tokens`."""
         places = np.flatnonzero(np.isin(tokens.data, list(wanted)))
-        affected = [texts[row] for row in np.unique(np.searchsorted(tokens.ends, places, "right"))]
+        affected = texts[np.unique(np.searchsorted(tokens.ends, places, "right"))].to_strings()
         parts = []
         for text, (ids, spans) in zip(affected, self.spans(affected), strict=True):
             # The bytes of one character share its span.
@@ -131,11 +141,11 @@ class SentencePieceRunner(Runner):
         rows = bare.encode([piece.replace(METASPACE, " ") for piece in pieces.values()])
         return [piece for (n, piece), ids in zip(pieces.items(), rows, strict=True) if ids != [n]]
 
-    def encode(self, texts: list[str]) -> Ragged:
-        return Ragged.from_lists(self.backend.encode(texts))
+    def encode(self, texts: Ragged) -> Ragged:
+        return Ragged.from_lists(self.backend.encode(texts.to_strings()))
 
-    def decode(self, ids: Ragged) -> list[str]:
-        return [self.backend.decode(row) for row in ids.to_lists()]
+    def decode(self, ids: Ragged) -> Ragged:
+        return Ragged.from_strings([self.backend.decode(row) for row in ids.to_lists()])
 
     def spans(self, texts: list[str]) -> list[Spans]:
         if not hasattr(self.backend, "EncodeAsOffsetMapping"):  # SentencePiece 0.2.1
@@ -148,12 +158,19 @@ class SentencePieceRunner(Runner):
 def open_runner(source: Any) -> Runner:
     if isinstance(source, Bundle):
         return Runner(source.vocabulary.backend, source)
-    if not isinstance(source, str | os.PathLike):
+    path = loading.locate(source) if isinstance(source, str | os.PathLike) else None
+    if path is not None and loading.is_sentencepiece(path):
+        return _sentencepiece_runner(path)
+    try:
+        return open_runner(loading.load(source))
+    except folder.NotUnigramError:
+        if path is not None:
+            return Runner(folder.read_backend(path), None)
         content = loading.live_backend(source).to_str().encode()
-        return _json_runner(folder.parse_backend(content, "the tokenizer"), source)
-    path = loading.locate(source)
-    if not loading.is_sentencepiece(path):
-        return _json_runner(folder.read_backend(path), source)
+        return Runner(folder.parse_backend(content, "the tokenizer"), None)
+
+
+def _sentencepiece_runner(path: Path) -> Runner:
     from hf_unigram.formats.sentencepiece_import import from_proto, open_sentencepiece
 
     proto, processor = open_sentencepiece(path)
@@ -161,8 +178,3 @@ def open_runner(source: Any) -> Runner:
         return SentencePieceRunner(processor, from_proto(proto, processor, path))
     except UnigramError:  # BPE, say: it runs, but has no likelihood
         return SentencePieceRunner(processor, None)
-
-
-def _json_runner(backend: Any, source: Any) -> Runner:
-    is_unigram = type(backend.model).__name__ == "Unigram"
-    return open_runner(loading.load(source)) if is_unigram else Runner(backend, None)

@@ -2,45 +2,47 @@
 
 import dataclasses
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
+
+import numpy as np
 
 from hf_unigram.base.errors import UnigramError
 from hf_unigram.base.options import ReadOptions
+from hf_unigram.base.ragged import Ragged
 from hf_unigram.corpus.readers import sources as corpus
 from hf_unigram.corpus.readers.files import File
+from hf_unigram.text.words import blank_texts
+
+_BATCH_BYTES = 2 << 20
 
 
-def texts_of(parts: list[Any], options: ReadOptions) -> Iterator[list[str]]:
+def texts_of(parts: list[Any], options: ReadOptions) -> Iterator[Ragged]:
     """Batches of the texts that are not blank."""
     for batch in corpus.read_all(parts, options):
-        if texts := [text.decode() for text in batch.texts.to_bytes() if text.strip()]:
-            yield texts
+        for rows in batch.texts.blocks(_BATCH_BYTES):
+            if len(texts := batch.texts[rows][~blank_texts(batch.texts[rows])]):
+                yield texts.packed()
 
 
-def first_texts(source: Any, options: ReadOptions, size: int) -> tuple[list[str], bool]:
-    """A source's texts until they hold `size` bytes, and whether those are all of them."""
-    options = dataclasses.replace(options, dataset=None)
-    taken: list[str] = []
-    for texts in texts_of(corpus.resolve_named(source, options), options):
-        for text in texts:
-            if size <= 0:
-                return taken, False
-            taken.append(text)
-            size -= len(text.encode())
-    if not taken:
-        raise UnigramError("fit has no text; check the file, or the column")
+def first_texts(batches: Iterable[Ragged], size: int) -> tuple[list[Ragged], bool]:
+    """Texts until they hold `size` bytes, and whether those are all of them."""
+    taken: list[Ragged] = []
+    for texts in batches:
+        wanted = texts[: np.searchsorted(texts.starts - texts.starts[0], size)]
+        taken += [wanted] if len(wanted) else []
+        if len(wanted) < len(texts):
+            return taken, False
+        size -= texts.size
     return taken, True
 
 
-def batches(texts: list[str], size: int) -> Iterator[list[str]]:
-    """Runs of whole texts that hold about `size` bytes each."""
-    start = held = 0
-    for end, text in enumerate(texts, 1):
-        held += len(text.encode())
-        if held >= size or end == len(texts):
-            yield texts[start:end]
-            start, held = end, 0
+def fit_texts(source: Any, options: ReadOptions, size: int) -> tuple[list[Ragged], bool]:
+    options = dataclasses.replace(options, dataset=None)
+    taken, whole = first_texts(texts_of(corpus.resolve_named(source, options), options), size)
+    if not taken:
+        raise UnigramError("fit has no text; check the file, or the column")
+    return taken, whole
 
 
 def groups_of(data: Any, files: Any, sources: Any, options: ReadOptions) -> dict[str, list[Any]]:

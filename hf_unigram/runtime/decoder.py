@@ -4,6 +4,7 @@ import contextlib
 import operator
 from collections.abc import Iterable, Mapping
 from functools import cached_property
+from itertools import compress, count
 from typing import TYPE_CHECKING, Any
 
 from hf_unigram.base.errors import UnigramError, is_missing, is_panic
@@ -25,10 +26,13 @@ class Decoder:
         self._skip = skip_special_tokens
         # A dict, since a list would take -1 for its last item.
         joining = vocabulary.pipeline.joining
-        spaced = (
-            piece.replace(joining.space if joining else " ", " ") for piece in vocabulary.pieces
-        )
-        self._bytes = dict(enumerate(map(_piece_bytes, spaced)))
+        pieces = vocabulary.pieces
+        if joining and joining.space != " ":
+            pieces = [piece.replace(joining.space, " ") for piece in pieces]
+        self._bytes = dict(enumerate(map(str.encode, pieces)))
+        for number in compress(count(), map(LOOKS_LIKE_BYTE.fullmatch, pieces)):
+            with contextlib.suppress(ValueError):
+                self._bytes[number] = bytes.fromhex(pieces[number][3:5].replace("+", "0"))
         if skip_special_tokens:
             self._bytes |= {token["id"]: b"" for token in vocabulary.added if token["special"]}
         self._prefix_space = joining and joining.strips_prefix
@@ -140,10 +144,3 @@ def _plain_ids(ids: Any) -> list[int]:
     except TypeError:
         pass
     raise UnigramError("decode takes one list of ids; use decode_batch for several")
-
-
-def _piece_bytes(piece: str) -> bytes:
-    if len(piece) == 6 and LOOKS_LIKE_BYTE.fullmatch(piece):
-        with contextlib.suppress(ValueError):
-            return bytes.fromhex(piece[3:5].replace("+", "0"))
-    return piece.encode()

@@ -128,9 +128,8 @@ class Encoder:
             return list(self.vocabulary.backend.encode(text.decode(), add_special_tokens=False).ids)
         return list(self.encode(Ragged.from_text(text), 1).data.tolist())
 
-    def encode_words(self, words: Ragged) -> Ragged:
+    def segment(self, symbols: Ragged) -> Ragged:
         """Each word's ids. The words are taken as already normalised."""
-        symbols = to_symbols(words)
         return self.spell(symbols, best_path(symbols, self.trie))
 
     def encode(self, texts: Ragged, threads: int) -> Ragged:
@@ -146,14 +145,14 @@ class Encoder:
 
     def _encode_by_backend(self, texts: Ragged) -> Ragged:
         """Where it would have to cut the words anyway, it may as well finish the job."""
-        strings = list(map(bytes.decode, texts.to_bytes()))
+        strings = texts.to_strings()
         encodings = self.vocabulary.backend.encode_batch_fast(strings, add_special_tokens=False)
         return Ragged.from_lists([encoding.ids for encoding in encodings])
 
     @cached_property
     def _cached(self) -> tuple[Splitter, WordCache]:
         """The cut that gives the same ids with the least work, and a cache for what it cuts."""
-        splitter, words = self.splitter, WordCache(self._segment)
+        splitter, words = self.splitter, WordCache(lambda new: self.segment(self.symbols(new)))
         if isinstance(splitter, WordCutter) and not self._in_bytes:
             return splitter.with_cuts(self._uncrossed_pairs()), words
         if isinstance(splitter, StagedSplitter) and (coarse := splitter.in_chunks()):
@@ -164,10 +163,6 @@ class Encoder:
 
             return coarse, WordCache(encode_chunks)
         return splitter, words
-
-    def _segment(self, words: Ragged) -> Ragged:
-        symbols = self.symbols(words)
-        return self.spell(symbols, best_path(symbols, self.trie))
 
     def _uncrossed_pairs(self) -> Array:
         """Cuts that every path makes, such as before a comma. Shorter words recur more often.

@@ -88,7 +88,7 @@ class Locator:
         rows, owners = np.unique(
             np.searchsorted(located.ends, varying, "right"), return_inverse=True
         )
-        strings = list(map(bytes.decode, texts[rows].to_bytes()))
+        strings = texts[rows].to_strings()
         places = zip(owners.tolist(), tokens[["start", "end"]][varying].tolist(), strict=True)
         found = [_margins(strings[owner][start:end]) for owner, (start, end) in places]
         margins[varying] = np.reshape(found, (-1, 2))
@@ -114,7 +114,11 @@ def as_pairs(starts: Array, ends: Array) -> Array:
     lengths = ends - starts
     is_rare = (starts >= _COMMON_STARTS) | (lengths >= _COMMON_LENGTHS) | (lengths < 0)
     pairs: Array = _common_pairs().take(starts * _COMMON_LENGTHS + lengths, mode="clip")
-    pairs[is_rare] = _pairs(starts[is_rare], ends[is_rare])
+    # The rows of a batch have many of the others in common.
+    rare, order = np.unique(
+        starts[is_rare].astype(np.int64) << 32 | ends[is_rare], return_inverse=True
+    )
+    pairs[is_rare] = _pairs(*np.divmod(rare, 1 << 32)).take(order)
     return pairs
 
 

@@ -71,7 +71,7 @@ class Aligner:
             words = (symbols.data, symbols.offsets)
             _align(source, words, self._added, self._rules, places, hard)
         if hard.any():
-            encodings = self._backend.encode_batch(list(map(bytes.decode, texts[hard].to_bytes())))
+            encodings = self._backend.encode_batch(texts[hard].to_strings())
             bounds = chain.from_iterable(chain.from_iterable(e.offsets for e in encodings))
             slots = ranges(symbols.starts[hard], symbols.lengths[hard])
             places[slots[symbols.data[slots] != END]] = np.fromiter(bounds, np.int32).reshape(-1, 2)

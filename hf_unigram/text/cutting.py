@@ -48,7 +48,7 @@ def cutter(step: CuttingStep) -> Cutter:
 
 def backend_words(backend: "Tokenizer", texts: Ragged, added: dict[int, int]) -> Split:
     """The words that a `backend_of` makes. `added` takes its added tokens' ids to our numbers."""
-    encodings = backend.encode_batch(list(map(bytes.decode, texts.to_bytes())))
+    encodings = backend.encode_batch(texts.to_strings())
     words = [
         spell_added(added[number]) if number in added else word.encode()
         for encoding in encodings

@@ -3,6 +3,7 @@
 import copy
 import hashlib
 import json
+from array import array
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from itertools import chain
@@ -57,10 +58,8 @@ class Vocabulary:
     @cached_property
     def json(self) -> str:
         """The text of tokenizer.json, with a piece a line."""
-        outline = self.spec | {"model": self.spec["model"] | {"vocab": []}}
-        before, _, after = json.dumps(outline, indent=2, ensure_ascii=False).rpartition(
-            '"vocab": []'
-        )
+        outline = json.dumps(self._outline, indent=2, ensure_ascii=False)
+        before, _, after = outline.rpartition('"vocab": []')
         quote = json.encoder.encode_basestring
         entries = self.spec["model"]["vocab"]
         decimals = {score: _decimal(score) for score in set(self.scores)}
@@ -69,7 +68,13 @@ class Vocabulary:
 
     @cached_property
     def digest(self) -> str:
-        return hashlib.sha256(self.json.encode()).hexdigest()
+        """Of all that the file holds, without the time that spelling out its scores would take."""
+        described = json.dumps([self._outline, self.pieces]).encode()
+        return hashlib.sha256(described + array("d", self.scores).tobytes()).hexdigest()
+
+    @property
+    def _outline(self) -> Json:
+        return self.spec | {"model": self.spec["model"] | {"vocab": []}}
 
     @cached_property
     def backend_scores(self) -> list[float]:
@@ -189,7 +194,7 @@ class Vocabulary:
                 raise UnigramError(f"the template needs {piece!r}; add it as a special token first")
             return piece, ids[piece]
 
-        spec = copy.deepcopy(self.spec | {"model": self.spec["model"] | {"vocab": []}})
+        spec = copy.deepcopy(self._outline)
         spec["model"]["vocab"] = vocab
         if self.unk_id is not None:
             _, spec["model"]["unk_id"] = new(self.pieces[self.unk_id])

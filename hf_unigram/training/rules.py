@@ -9,6 +9,7 @@ from hf_unigram.base.errors import UnigramError
 from hf_unigram.base.jit import Array
 from hf_unigram.base.options import PieceOptions, PruneOptions
 from hf_unigram.base.ragged import Ragged
+from hf_unigram.base.symbols import to_symbols
 from hf_unigram.runtime.encoder import Encoder
 from hf_unigram.text.alphabet import Atoms
 from hf_unigram.text.piece_rules import ANYWHERE, PieceRules
@@ -115,7 +116,7 @@ def _training_pipeline(base: Vocabulary) -> Pipeline:
 def boost_required(vocabulary: Vocabulary, pieces: list[str]) -> Vocabulary:
     """Raise the pieces' scores until each beats its own parts, so that it is really used."""
     while pieces:
-        cuts = Encoder(vocabulary).encode_words(Ragged.from_strings(pieces)).to_lists()
+        cuts = Encoder(vocabulary).segment(to_symbols(Ragged.from_strings(pieces))).to_lists()
         raised = {
             piece: (sum(vocabulary.scores[part] for part in cut) // SCORE_STEP + 1) * SCORE_STEP
             for piece, cut in zip(pieces, cuts, strict=True)

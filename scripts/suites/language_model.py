@@ -15,6 +15,7 @@ import numpy as np
 import torch
 
 import hf_unigram
+from hf_unigram.base.ragged import Ragged
 from hf_unigram.evaluation.runners import open_runner
 from suites import phrase_peers, small_llama
 from suites.bench import Bench
@@ -89,7 +90,7 @@ def _train_and_score(
     end = runner.vocab["</s>"]
 
     def best(texts: list[str]) -> list[list[int]]:
-        return runner.encode(texts).to_lists()
+        return runner.encode(Ragged.from_strings(texts)).to_lists()
 
     encode = best if alpha is None else _sampler(path, alpha, seed)
     batches = _epochs(_some_lines(bench.train_file(_CORPUS), lines), random.Random(seed))
