@@ -15,23 +15,21 @@ from suites.tables import Row, write_row
 
 import hf_unigram
 from hf_unigram.evaluation.language_model import NgramModels
-from hf_unigram.training.objectives import OBJECTIVES
+from hf_unigram.training.objectives import FOR_PHRASES, OBJECTIVES
 
 OTHER_VALUES = {
-    "likelihood": {
+    ("likelihood", "script"): {"chance_uses": 0, "worth_of_occurring": 0, "seeds": 3},
+    ("compression", "space"): {
+        "power": 0,
         "chance_uses": 0,
-        "worth_of_occurring": 0.0,
+        "worth_of_use": 0,
+        "worth_of_occurring": 0,
         "seeds": 3,
+        "rent": 0,
     },
-    "compression": {
-        "power": 0.0,
-        "chance_uses": 0,
-        "worth_of_use": 0.0,
-        "worth_of_occurring": 0.0,
-        "seeds": 3,
-    },
+    ("likelihood", "phrase"): {"chance_uses": 1, "worth_of_use": 0, "token_cost": 0, "rent": 0},
+    ("compression", "phrase"): {"worth_of_use": 0.5, "worth_of_occurring": 0.3, "rent": 0},
 }
-BOUNDARIES = {"likelihood": "script", "compression": "space"}
 _STRETCHES, _HELD_OUT = 40, (6, 19, 32)
 _FIT_BYTES = 12_000_000
 
@@ -49,12 +47,8 @@ class Corpus:
         held = np.isin(np.arange(len(lines)) * _STRETCHES // len(lines), _HELD_OUT)
         return cls(lines.filter(~held), lines.filter(held), size)
 
-    def tokens_and_bits(self, objective: str) -> np.ndarray:
-        options = {
-            "objective": objective,
-            "boundaries": BOUNDARIES[objective],
-            "prefix_space": True,
-        }
+    def tokens_and_bits(self, objective: str, boundaries: str) -> np.ndarray:
+        options = {"objective": objective, "boundaries": boundaries, "prefix_space": True}
         model = hf_unigram.train(self.train, vocab_size=self.size, **options)
         fit = self.train[: len(self.train) * _FIT_BYTES // self.train.nbytes]
         fitted, ids = (
@@ -72,15 +66,14 @@ def main() -> None:
     )
     given = parser.parse_args()
     corpora = [Corpus.read(given.data / f"{name}.train.txt", SIZES[name]) for name in given.corpus]
-    for name, others in OTHER_VALUES.items():
-        objective, usual = OBJECTIVES[name], [corpus.tokens_and_bits(name) for corpus in corpora]
+    for (name, boundaries), others in OTHER_VALUES.items():
+        table = FOR_PHRASES if boundaries == "phrase" else OBJECTIVES
+        objective, usual = table[name], [c.tokens_and_bits(name, boundaries) for c in corpora]
         for field, value in others.items():
-            with mock.patch.dict(
-                OBJECTIVES, {name: dataclasses.replace(objective, **{field: value})}
-            ):
-                changed = np.array([corpus.tokens_and_bits(name) for corpus in corpora])
+            with mock.patch.dict(table, {name: dataclasses.replace(objective, **{field: value})}):
+                changed = np.array([c.tokens_and_bits(name, boundaries) for c in corpora])
             tokens, bits = (f"{change:+.2%}" for change in (changed / usual - 1).mean(axis=0))
-            key = {"Objective": f"`{name}`", "Number": f"`{field}`"}
+            key = {"Objective": f"`{name}`, `{boundaries}`", "Number": f"`{field}`"}
             values = {
                 "Ours": f"{getattr(objective, field):g}",
                 "Tried": f"{value:g}",

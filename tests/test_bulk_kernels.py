@@ -12,6 +12,7 @@ import hf_unigram
 from hf_unigram.base.ragged import Ragged
 from hf_unigram.base.table import WordTable
 from hf_unigram.base.utf8 import is_utf8
+from hf_unigram.corpus.readers.lines import count_lines, split_lines
 from hf_unigram.runtime import encoder, word_cache
 
 EDGE_BYTES = [0, 0x41, 0x7F, 0x80, 0x8F, 0x90, 0x9F, 0xA0, 0xBF, 0xC0, 0xC1, 0xC2, 0xDF, 0xE0]
@@ -81,3 +82,9 @@ def test_very_long_texts_are_shared_out_with_no_change(model, english, monkeypat
     assert encoder.are_very_long(Ragged.from_strings(texts))
     assert model.encode_batch(texts, threads=3) == stock
     assert model.sample_batch(texts, seed=1, threads=3) == drawn
+
+
+@given(st.lists(st.sampled_from([b"a", b"\n", b"\r\n", b"x" * 61]), min_size=1).map(b"".join))
+def test_lines_are_those_that_python_finds(block):
+    assert split_lines(block).to_bytes() == block.splitlines()
+    assert count_lines(block) == block.count(b"\n")

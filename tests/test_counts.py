@@ -163,3 +163,21 @@ def test_counts_pass_between_processes(english):
     counts = count(english)
     copied = pickle.loads(pickle.dumps(counts))
     assert (copied.to_dict(), copied.totals) == (counts.to_dict(), counts.totals)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"prefix_space": True, "split_digits": True},
+        {"preset": "masked", "user_tokens": ["a_b", "1", "-x"]},
+        {"preset": "chat", "prefix_space": True},
+    ],
+)
+def test_text_trains_as_its_counts_do_though_its_words_are_cut_finer(options):
+    draw = random.Random(0)
+    parts = [*"abx_-1.<>é猫 \t\0", "  ", "<s>", "<mask>", "<|im_end|>", "a_b", "\u0301", " ab"]
+    texts = ["".join(draw.choices(parts, k=draw.choice([3, 30, 4_000]))) for _ in range(60)]
+    direct, counted = (train(corpus, vocab_size=900, **options) for corpus in (texts, count(texts)))
+    assert direct.vocabulary.json == counted.vocabulary.json
+    assert direct.record == counted.record

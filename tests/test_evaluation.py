@@ -102,3 +102,8 @@ def test_crosscheck_fails_on_a_mismatch_and_survives_a_slow_peer(cli, corpus, mo
     monkeypatch.setattr(crosscheck, "sentencepiece_bytes", lambda _: wrong)
     status, _, messages = cli("crosscheck", corpus, "--vocab-size", 600, "--time-limit", 0.01)
     assert status == 1 and "other ids" in messages and "did not finish" in messages
+
+
+def test_no_tokenizers_are_refused():
+    with pytest.raises(UnigramError, match="at least one tokenizer"):
+        evaluate([], ["text"])

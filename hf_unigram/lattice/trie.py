@@ -70,7 +70,7 @@ def build_trie(pieces: Ragged, scores: Array) -> Trie:
     depths = np.repeat(np.arange(1, len(ending) + 1), [len(level) for level in ending])
     best = np.concatenate(ending)
     nodes, places = _lay_out(np.concatenate(uppers), np.concatenate(edges), alphabet)
-    node_scores = np.zeros(len(nodes))
+    node_scores = np.full(len(nodes), -np.inf)
     node_scores[places] = np.where(length[best] == depths, scores[best], -np.inf)
     piece = np.full(len(nodes), NO_PIECE, np.uint32)
     piece[places[1:]] = best[1:]
@@ -143,6 +143,12 @@ def step(nodes: Array, node: np.uint32, letter: np.uint32) -> tuple[np.uint32, b
     """The child of `node` by `letter`, and whether there is one."""
     child = np.uint32(nodes[node]["base"] + letter)
     return child, nodes[child]["owner"] == node
+
+
+@helper
+def dead_end(nodes: Array) -> np.uint32:
+    """A node with no piece and no children. The last one is always such a spare."""
+    return np.uint32(len(nodes) - 1)
 
 
 @kernel

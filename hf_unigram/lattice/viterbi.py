@@ -9,49 +9,65 @@ import numpy as np
 from hf_unigram.base.intrinsics import choose
 from hf_unigram.base.jit import ONE, Array, Index, helper, kernel
 from hf_unigram.base.ragged import Ragged
-from hf_unigram.lattice.trie import ROOT, Trie, step
+from hf_unigram.lattice.trie import ROOT, Trie, dead_end, step
 
 _NODE_BITS = Index(32)  # an edge is its start, above its node
+# Steps into the trie that are taken whether or not they match. Most walks end within them, at a
+# step that the processor cannot foresee, and a wrong guess would cost more than they do.
+_SURE_STEPS = 4
+
+Scratch = tuple[Array, Array, Array]
 
 
 def best_path(words: Ragged, trie: Trie) -> Array:
     path = np.empty(len(words.data), np.uint32)
-    size = words.lengths.max(initial=1)
+    size = words.lengths.max(initial=1) + _SURE_STEPS
     tables = (trie.letters, trie.nodes, trie.scores, trie.piece)
-    viterbi(words.data, words.offsets, tables, np.empty(size), np.empty(size, np.uint64), path)
+    scratch = (np.empty(size, np.uint32), np.empty(size), np.empty(size, np.uint64))
+    viterbi(words.data, words.offsets, tables, scratch, path)
     return path
 
 
 @helper
-def _extend_paths(
-    symbols: Array, start: Index, trie: tuple[Array, ...], best: Array, last: Array
-) -> None:
-    """Try each piece that starts at `start`. Every symbol has a node under the root."""
-    letters, nodes, scores, _ = trie
-    so_far, end = best[start], start
-    node, found = step(nodes, np.uint32(ROOT), letters[symbols[start]])[0], True
+def _offer(scratch: Scratch, end: Index, score: float, edge: Index) -> None:
+    """Earlier starts come first, so on equal scores the longest last piece stays."""
+    _, best, last = scratch
+    rival = best[end]
+    last[end] = choose(score > rival, edge, last[end])
+    best[end] = max(score, rival)
+
+
+@helper
+def _extend_paths(start: Index, nodes: Array, scores: Array, scratch: Scratch) -> None:
+    """Try each piece that starts at `start`."""
+    word, best, _ = scratch
+    so_far, end, node = best[start], start, np.uint32(ROOT)
+    for _ in range(_SURE_STEPS):
+        child, found = step(nodes, node, word[end])
+        node, end = choose(found, child, dead_end(nodes)), end + ONE
+        _offer(scratch, end, so_far + scores[node], start << _NODE_BITS | node)
+    node, found = step(nodes, node, word[end])
     while found:
         end += ONE
-        child, found = step(nodes, node, letters[symbols[end]])
-        score, rival = so_far + scores[node], best[end]
-        # Earlier starts come first, so on equal scores the longest last piece stays.
-        last[end] = choose(score > rival, start << _NODE_BITS | node, last[end])
-        best[end], node = max(score, rival), child
+        _offer(scratch, end, so_far + scores[node], start << _NODE_BITS | node)
+        node, found = step(nodes, node, word[end])
 
 
 @kernel
 def viterbi(
-    codes: Array, offsets: Array, trie: tuple[Array, ...], best: Array, last: Array, path: Array
+    codes: Array, offsets: Array, trie: tuple[Array, ...], scratch: Scratch, path: Array
 ) -> None:
-    """`best[i]` is the best score up to position i of a word, and `last[i]` its last edge."""
-    piece = trie[3]
-    for word in range(len(offsets) - 1):
-        first, size = Index(offsets[word]), Index(offsets[word + 1] - offsets[word] - 1)
-        symbols, best[0] = codes[first:], 0.0
-        for position in range(size):
-            best[position + ONE] = -np.inf
+    """`scratch` has, for each position of a word, its letter, its best score and its last edge."""
+    letters, nodes, scores, piece = trie
+    word, best, last = scratch
+    for number in range(len(offsets) - 1):
+        first, size = Index(offsets[number]), Index(offsets[number + 1] - offsets[number] - 1)
+        for position in range(size + Index(_SURE_STEPS)):
+            word[position] = letters[codes[first + min(position, size)]]
+            best[position] = -np.inf
+        best[0] = 0.0
         for start in range(size):
-            _extend_paths(symbols, Index(start), trie, best, last)
+            _extend_paths(Index(start), nodes, scores, scratch)
         while size:
             edge = last[size]
             size = edge >> _NODE_BITS

@@ -14,7 +14,7 @@ MAX_SENTENCE = 4096  # bytes
 _SCRATCH = (
     (1, np.uint8),
     (5, np.int64),
-    (2, np.uint32),
+    (3, np.uint32),
     (1, np.float64),
     (1, np.uint64),
     (1, np.int32),
@@ -94,7 +94,7 @@ def _encode(
     )
     offsets = numbers[3][: count + 1]
     decode_words(data[0], cuts[:count], cuts[1 : count + 1], codes, offsets)
-    viterbi(codes, offsets, (letters, nodes, scores, piece), best[0], last[0], path)
+    viterbi(codes, offsets, (letters, nodes, scores, piece), (symbols[2], best[0], last[0]), path)
     return spell_words(
         codes, offsets, path, (token, length, fallback), (ids[0], numbers[4], no_spans)
     )

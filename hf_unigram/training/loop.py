@@ -20,6 +20,7 @@ logger = logging.getLogger(__name__)
 # is not worth a round of its own.
 _FAR, _NEAR, _THERE = 2.5, 1.5, 1.08
 _FEWEST_STEPS = 4
+_RENT_FALL = 3  # a piece that only just earns its place pays a quarter of the rent
 _LEAST_COUNT, _LEAST_CHARACTER_COUNT = 1e-3, 0.5
 
 
@@ -71,7 +72,7 @@ def prune(
     for number, size in enumerate(sizes, 1):
         lengths = state.length
         for _ in range(options.em_steps):
-            expected = state.step(state.pruning_scores())
+            expected = state.step(state.pruning_scores() - state.rents(target))
         state.keep(_best(state.worth(expected, size / max(target, 1) - 1), size, state.required))
         # Not `@`, after which the threads of NumPy's BLAS spin, and hold up the next E step.
         loss = -expected.log_likelihood / (expected.counts * lengths).sum()
@@ -108,6 +109,8 @@ class _State:
         self.required, self._fixed_scores = roles.required, roles.fixed_scores
         self.length, self._occurrences = candidates.length, candidates.occurrences
         self._repeated = runs.repeated_characters(candidates)
+        self._uses = np.maximum(candidates.occurrences, _LEAST_COUNT)
+        # EM starts from the text that each covers, since a long piece will be used where it occurs.
         self._counts = np.maximum(candidates.occurrences * candidates.length, _LEAST_COUNT)
 
     def scores(self) -> Array:
@@ -118,11 +121,22 @@ class _State:
         scores: Array = self.scores().clip(max=0) - self._objective.token_cost
         return scores
 
+    def rents(self, target: int) -> Array | float:
+        """A charge for each use of a piece: the less it is used, the more.
+
+        A piece that is bound to go then hides little of the loss of those that it can stand in for.
+        """
+        if not self._objective.rent or not target:
+            return 0.0
+        marginal = np.partition(self._uses[~self.required], -target)[-target]
+        rents: Array = self._objective.rent / (1 + _RENT_FALL * self._uses / marginal)
+        return np.where(self.required, 0.0, rents)
+
     def step(self, scores: Array) -> Expectation:
         expected = self._e_step.expect(np.exp(scores.clip(-100, 0)))
         is_character = self.length == 1
         least = np.where(is_character, _LEAST_CHARACTER_COUNT, _LEAST_COUNT)
-        self._counts = np.maximum(expected.counts, least)
+        self._counts = self._uses = np.maximum(expected.counts, least)
         return expected
 
     def worth(self, expected: Expectation, still_to_prune: float) -> Array:
@@ -132,13 +146,13 @@ class _State:
         repeatable = np.maximum(1 - objective.chance_uses / self._counts, 0.01)
         occurring = objective.worth_of_occurring * still_to_prune * self._occurrences
         used = objective.worth_of_use * expected.counts
-        worth: Array = repeatable * loss + used + occurring
+        worth: Array = repeatable * (loss + used) + occurring
         return worth
 
     def keep(self, mask: Array) -> None:
         kept = np.flatnonzero(mask)
         self._e_step.keep(kept)
-        self.length = self.length[kept]
+        self.length, self._uses = self.length[kept], self._uses[kept]
         self.pieces, self.required = self.pieces[kept], self.required[kept]
         self._fixed_scores, self._counts = self._fixed_scores[kept], self._counts[kept]
         self._occurrences, self._repeated = self._occurrences[kept], self._repeated[kept]

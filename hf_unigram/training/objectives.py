@@ -21,6 +21,7 @@ class Objective:
     worth_of_occurring: float
     seeds: int  # candidates for each piece wanted
     token_cost: float = 0.0  # charged for each token
+    rent: float = 0.0  # charged on top for a piece that is hardly used, and less as its uses grow
 
     def scores(self, counts: Array, total: float) -> Array:
         return self.power * np.log(counts / total) - self.penalty
@@ -43,13 +44,16 @@ OBJECTIVES = {
         worth_of_use=0.5,
         worth_of_occurring=0.3,
         seeds=7,
+        rent=8.0,
     ),
 }
 # A phrase whose words are nearly independent adds no likelihood, but still saves a token. And
 # overlapping phrases stand in for one another far more than parts of words do.
-_FOR_PHRASES = {
-    "likelihood": replace(OBJECTIVES["likelihood"], token_cost=2.5),
-    "compression": replace(OBJECTIVES["compression"], worth_of_use=3.0),
+FOR_PHRASES = {
+    "likelihood": replace(
+        OBJECTIVES["likelihood"], chance_uses=2, worth_of_use=2.0, token_cost=2.5, rent=8.0
+    ),
+    "compression": replace(OBJECTIVES["compression"], worth_of_use=8.0, worth_of_occurring=1.0),
 }
 # In text with little structure, such as proteins, likelihood alone cannot tell which of a
 # handful of pieces are of use. A larger vocabulary gains next to nothing from this cost.
@@ -58,7 +62,7 @@ _TINY, _TINY_TOKEN_COST = 256, 0.1
 
 def objective_for(name: str, boundaries: str, vocab_size: int) -> Objective:
     if boundaries == "phrase":
-        return _FOR_PHRASES[name]
+        return FOR_PHRASES[name]
     if name == "likelihood" and vocab_size <= _TINY:
         return replace(OBJECTIVES[name], token_cost=_TINY_TOKEN_COST)
     return OBJECTIVES[name]
