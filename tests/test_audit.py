@@ -4,6 +4,7 @@ from collections import Counter
 
 import pytest
 import sentencepiece
+from sentencepiece import sentencepiece_model_pb2
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 
 import hf_unigram
@@ -27,7 +28,7 @@ def sentencepiece_file(corpus, tmp_path_factory):
 
 
 def test_counts_match_the_tokenizers_library(model, english, monkeypatch):
-    monkeypatch.setattr(metrics, "_BATCH_BYTES", 5_000)
+    monkeypatch.setattr("hf_unigram.evaluation.texts._BATCH_BYTES", 5_000)
     documents = ["\n".join(english[start : start + 40]) for start in range(0, 4_000, 40)]
     rows = [model.vocabulary.backend.encode(text).tokens for text in documents]
     uses = Counter(piece for row in rows for piece in row if piece in model.vocabulary.learned)
@@ -83,9 +84,7 @@ def test_lost_text(model):
 
 @loads_with_a_caveat
 def test_unused_user_symbols_leave_the_likelihood_alone(sentencepiece_file, english, tmp_path):
-    proto = sentencepiece.sentencepiece_model_pb2.ModelProto.FromString(
-        sentencepiece_file.read_bytes()
-    )
+    proto = sentencepiece_model_pb2.ModelProto.FromString(sentencepiece_file.read_bytes())
     del proto.pieces[3:6]
     (tmp_path / "plain.model").write_bytes(proto.SerializeToString())
     saved = hf_unigram.load(sentencepiece_file).save_pretrained(tmp_path / "saved")

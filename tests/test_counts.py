@@ -170,7 +170,7 @@ def test_counts_pass_between_processes(english):
     [
         {},
         {"prefix_space": True, "split_digits": True},
-        {"preset": "masked", "user_tokens": ["a_b", "1", "-x"]},
+        {"preset": "masked", "user_tokens": ["a_b", "11", "-x"]},
         {"preset": "chat", "prefix_space": True},
     ],
 )

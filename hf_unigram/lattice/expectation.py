@@ -112,7 +112,7 @@ def _backward(word: Array, known: int, pieces: Array, workspace: Workspace) -> t
         place["onward"], place["share"], place["edges"] = total, 1.0 / total, count
         if total < 1.0 / _RESCALE:
             rescaled += math.log(_RESCALE)
-            for later in range(max(np.int64(left) - window, 0), np.int64(left) + 1):
+            for later in range(max(int(np.int64(left)) - window, 0), np.int64(left) + 1):
                 places[later]["onward"] = min(places[later]["onward"] * _RESCALE, _CEILING)
     return _log(places[left]["onward"]) - rescaled, 0 if rescaled else len(word)
 

@@ -63,7 +63,7 @@ def viterbi(
     for number in range(len(offsets) - 1):
         first, size = Index(offsets[number]), Index(offsets[number + 1] - offsets[number] - 1)
         for position in range(size + Index(_SURE_STEPS)):
-            word[position] = letters[codes[first + min(position, size)]]
+            word[position] = letters[codes[first + Index(position if position < size else size)]]
             best[position] = -np.inf
         best[0] = 0.0
         for start in range(size):

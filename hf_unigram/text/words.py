@@ -225,7 +225,7 @@ def _possible_cuts(source: Array, block: int, looks: int) -> np.uint64:
         possible = ~(letters & letters >> ONE)
     else:
         possible = bytes_within(source, block, _BLANKS) >> ONE
-    return possible & ~bytes_within(source, block, _SPACE)
+    return Index(possible & ~bytes_within(source, block, _SPACE))
 
 
 @helper
