@@ -103,7 +103,9 @@ def test_two_levels_expect_what_enumeration_does(monkeypatch):
     text = read_text(name_sources(Corpus(texts), options), rules, options)
     segmented = segment_texts(text, set("ab ,"), rules.pieces, options)
     # No piece here can match except in line with the words, which enumeration does not know of.
-    words = listed([*"ab ,", " a", " b", "ab", " ab", "a,", "b,"], set("ab ,"), segmented.words)
+    words = listed(
+        [*"ab ,", " a", " b", "ab", " ab", "a,", "b,"], set("ab ,"), segmented.units.words
+    )
     candidates, levels = with_phrases(segmented, *words, 99, rules.pieces, options)
     levels._trust[:] = 1
     draw = random.Random(0)

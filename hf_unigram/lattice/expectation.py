@@ -194,7 +194,7 @@ def _accumulate(
     likelihood, size, known, fetched = 0.0, Index(0), 0, offsets[0]
     for word in range(len(counts)):
         start, end, count = offsets[word], offsets[word + 1] - 1, counts[word]
-        known = min(known, shared[word])
+        known = min(known, shared[word])  # with the last word that was not passed over
         if count > negligible:
             fetched = _fetch_ahead(longest, end, fetched, pieces)
             of_word, known = _backward(longest[start:end], known, pieces, workspace)

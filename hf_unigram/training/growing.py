@@ -63,7 +63,7 @@ def grow(
             text = text.halved()
         candidates, e_step = with_phrases(
             segmented,
-            *seed(segmented.words),
+            *seed(segmented.units.words),
             int(_PHRASE_SEEDS * target) + settled + 1,
             rules.pieces,
             options,

@@ -1,9 +1,4 @@
-"""Phrases: pieces that are runs of whole segments, fitted on a lattice of two levels.
-
-The upper lattice runs over the texts, a position a segment. Its edges are the phrases and the
-units. A unit's weight is that of all its segmentations in the lower lattice, which is the usual
-one over distinct words; and its count down there is how often the upper one expects to use it.
-"""
+"""Candidate phrases, which are runs of whole segments, and the upper lattice that they make."""
 
 import numpy as np
 
@@ -17,12 +12,10 @@ from hf_unigram.lattice.graph import NO_PIECE, Lattice
 from hf_unigram.text.piece_rules import PieceRules
 from hf_unigram.training import substrings
 from hf_unigram.training.candidates import Candidates, Weighted
-from hf_unigram.training.em import EStep, Expectation
 from hf_unigram.training.runs import are_periodic
 from hf_unigram.training.seeding import ONCE, Shard, search
 from hf_unigram.training.segmented import Segmented
-
-_LEAST_LOG_WEIGHT = -220.0  # the E step rescales by no more than this at one position
+from hf_unigram.training.two_levels import TwoLevels
 
 
 def with_phrases(
@@ -32,7 +25,7 @@ def with_phrases(
     size: int,
     rules: PieceRules,
     options: ResourceOptions,
-) -> tuple[Candidates, "TwoLevels"]:
+) -> tuple[Candidates, TwoLevels]:
     """The candidates `words` and then about `size` phrases, and the E step over both."""
     shards = _search_phrases(text, size, rules, options)
     found = np.concatenate([phrases for phrases, _ in shards])
@@ -40,12 +33,12 @@ def with_phrases(
     parts = Ragged(
         text.runs.data, starts.astype(np.int64), starts + found["length"].astype(np.int64)
     ).packed()
-    symbols = text.units
+    symbols = text.units.symbols
     codes, offsets = Ragged(symbols.data, symbols.starts, symbols.ends - 1)[parts.data].pack()
     spelled = Ragged.from_offsets(codes, offsets[parts.offsets])
 
     is_pair = (found["length"] == 2) & (text.longest[starts] != text.runs.data[starts])
-    word_counts = np.diff(offsets_of(text.is_word[parts.data])[parts.offsets])
+    word_counts = np.diff(offsets_of(text.units.is_word[parts.data])[parts.offsets])
     allowed = (
         ~is_pair & (spelled.lengths <= rules.max_length) & (word_counts <= rules.max_phrase_words)
     )
@@ -54,7 +47,7 @@ def with_phrases(
     order = _novel(spelled, order[allowed[order]], words)
 
     upper = _upper_lattice(text, shards, order, found["length"], options.workers)
-    occurrences = np.append(text.occurrences, found["weight"][order] / ONCE)
+    occurrences = np.append(text.units.occurrences, found["weight"][order] / ONCE)
     runs = Ragged.from_offsets(upper.longest, upper.offsets)
     trust = text.spread.trust(runs, upper.parent, occurrences)
     candidates = Candidates(
@@ -71,8 +64,8 @@ def _search_phrases(
     text: Segmented, size: int, rules: PieceRules, options: ResourceOptions
 ) -> list[Shard]:
     """Frequent runs of segments, by the search that finds runs of characters."""
-    symbols, segments = text.units, len(text.is_word)
-    counts = (text.occurrences * text.trust)[:segments]
+    symbols, segments = text.units.symbols, text.units.segments
+    counts = (text.units.occurrences * text.units.trust)[:segments]
     repeated = np.flatnonzero((counts > 1) & (symbols.lengths[:segments] <= rules.max_length))
     hashes = hash_words(_as_bytes(symbols[repeated]), 0)
     ranked = repeated[np.lexsort((hashes, -counts[repeated]))][: END - 1]
@@ -105,11 +98,11 @@ def _novel(spelled: Ragged, order: Array, words: Candidates) -> Array:
 def _upper_lattice(
     text: Segmented, shards: list[Shard], order: Array, lengths: Array, threads: int
 ) -> Lattice:
-    segments, units = len(text.is_word), len(text.units)
+    segments, units = text.units.segments, len(text.units)
     numbers = np.full(len(lengths), NO_PIECE, np.uint32)
     numbers[order] = units + np.arange(len(order))
     parent = np.full(units + len(order), NO_PIECE, np.uint32)
-    parent[segments:units] = text.first_segments
+    parent[segments:units] = text.units.first_segments
     by_shard = np.split(numbers, np.cumsum([len(found) for found, _ in shards])[:-1])
 
     def paint(shard: int) -> None:
@@ -119,56 +112,3 @@ def _upper_lattice(
     thread_each(paint, range(len(shards)), threads)
     length = np.concatenate([np.ones(segments), np.full(units - segments, 2), lengths[order]])
     return Lattice(text.runs.offsets, text.longest, parent, length.astype(np.uint32))
-
-
-class TwoLevels:
-    """Pieces are numbered as the candidates are: those of the lower lattice, and then phrases."""
-
-    def __init__(
-        self,
-        text: Segmented,
-        lower: Lattice,
-        upper: Lattice,
-        trust: Array,
-        sliding: Array,
-        threads: int,
-    ) -> None:
-        self._trust, self._sliding = trust, sliding
-        self._units, self._words, self._order = len(text.units), len(lower.parent), text.order
-        # A path that cuts a pair between its segments is counted as those two, so it is barred
-        # from the pair itself: all that starts there is one more piece, of almost no weight.
-        symbols = text.units
-        joins = symbols.starts[len(text.is_word) :] + symbols.lengths[text.first_segments] - 1
-        lower.longest[joins] = self._words
-        lower.parent = np.append(lower.parent, np.uint32(NO_PIECE))
-        lower.length = np.append(lower.length, np.uint32(1))
-        # Occurrences were summed from rounded counts, and EStep needs an upper bound.
-        self._lower = EStep(lower, 2.0 * text.occurrences[text.order], threads)
-        self._upper = EStep(upper, text.counts, threads)
-
-    def expect(self, weights: Array) -> Expectation:
-        of_words = np.append(weights[: self._words], np.exp(_LEAST_LOG_WEIGHT))
-        of_units = np.exp(self._lower.log_likelihoods(of_words).clip(_LEAST_LOG_WEIGHT, 0))
-        of_edges = np.append(of_units, weights[self._words :])
-        of_edges[self._order] = of_units
-        upper = self._upper.expect(of_edges)
-        # Without a phrase that can slide, each of its uses would take about one more like it.
-        sliding = np.flatnonzero(self._sliding)
-        least_loss = upper.counts[sliding] * -np.log(of_edges[sliding])
-        upper.loss[sliding] = np.maximum(upper.loss[sliding], least_loss)
-        upper.counts *= self._trust
-        upper.loss *= self._trust
-        lower = self._lower.expect(of_words, upper.counts[self._order])
-        return Expectation(
-            np.append(lower.counts[:-1], upper.counts[self._units :]),
-            np.append(lower.loss[:-1], upper.loss[self._units :]),
-            upper.log_likelihood,
-        )
-
-    def keep(self, pieces: Array) -> None:
-        words, phrases = np.split(pieces, [np.searchsorted(pieces, self._words)])
-        self._lower.keep(np.append(words, self._words))
-        staying = np.append(np.arange(self._units), phrases - self._words + self._units)
-        self._upper.keep(staying)
-        self._trust, self._sliding = self._trust[staying], self._sliding[staying]
-        self._words = len(words)

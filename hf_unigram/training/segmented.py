@@ -31,6 +31,26 @@ _BLOCK = 1 << 21
 
 
 @dataclass
+class Units:
+    """Numbered with the segments first, and then the pairs."""
+
+    symbols: Ragged
+    occurrences: Array  # int64 (units,)
+    trust: Array  # float64 (units,): the share of those that the discount leaves
+    first_segments: Array  # uint32 (pairs,)
+    is_word: Array  # bool (segments,): neither punctuation nor whitespace
+    words: Weighted  # the same by their endings, with discounted counts, for the lower lattice
+    order: Array  # (units,): the number of each of those
+
+    def __len__(self) -> int:
+        return len(self.symbols)
+
+    @property
+    def segments(self) -> int:
+        return len(self.is_word)
+
+
+@dataclass
 class Segmented:
     """A *run* is a stretch of one text that phrases may lie in. Each ends in a NO_PIECE."""
 
@@ -38,22 +58,16 @@ class Segmented:
     longest: Array  # uint32 (positions,): the pair that starts at each, or else its segment
     counts: Array  # float64 (runs,)
     spread: Spread
-    words: Weighted  # the units for the lower lattice, each with its discounted count
-    order: Array  # (units,): the unit that each of those is
-    units: Ragged  # the symbols of the segments, and then of the pairs
-    occurrences: Array  # int64 (units,), with no discount
-    trust: Array  # float64 (units,): the share of them that the discount leaves
-    first_segments: Array  # uint32 (pairs,)
-    is_word: Array  # bool (segments,): neither punctuation nor whitespace
+    units: Units
 
 
-class _Block(NamedTuple):
+class _Numbered(NamedTuple):
     segments: WordTable
     pairs: WordTable
     first_segments: Array
     sequence: Array  # uint32 (positions,): places in `segments`
     paired: Array  # uint32 (positions,): places in `pairs`, or NO_PIECE
-    texts: Array
+    texts: Array  # int64 (runs,): the text that each is from
 
 
 def segment_texts(
@@ -63,62 +77,55 @@ def segment_texts(
     classes, texts = text.classes.copy(), text.sample.words
     is_bytes = isinstance(rules.pipeline.alphabet, Bytes)
     if not is_bytes:
-        classes[[ord(character) for character in text.characters if character not in alphabet]] = (
-            SKIPPED
-        )
+        classes[[ord(other) for other in text.characters if other not in alphabet]] = SKIPPED
     longest = MAX_SEGMENT // (8 if is_bytes else 2)  # so that a pair fits EM's buffers too
+    if not (numbered := _number_texts(texts, classes, longest, options)):
+        return None
+    segments, pairs, first_segments, sequence, paired, owners = numbered
 
-    def number(rows: slice) -> _Block:
-        block = _numbered(texts[rows], classes, longest)
+    runs = Ragged.from_offsets(sequence, np.append(0, np.flatnonzero(sequence == NO_PIECE) + 1))
+    counts = text.sample.counts[owners] / text.unit
+    occurrences = np.zeros(segments.size + pairs.size, np.int64)
+    copies = np.rint(counts).astype(np.int64)
+    _place_pairs(sequence, runs.offsets, copies, segments.size, paired, occurrences)
+    parent = np.append(np.full(segments.size, NO_PIECE, np.uint32), first_segments)
+    spread = Spread(texts.lengths, copies, owners)
+    trust = spread.trust(Ragged.from_offsets(paired, runs.offsets), parent, occurrences)
+
+    spelled = concatenate([segments.words, pairs.words])
+    order = order_by_ending(spelled)
+    symbols = to_symbols(in_bytes(spelled[order]) if is_bytes else spelled[order])
+    words = Weighted(symbols, (occurrences * trust)[order], ord(max(text.characters)))
+    kinds, _ = _kinds(segments.words, classes)
+    is_word = (kinds > WHITESPACE) & (kinds != PUNCTUATION)
+    units = Units(
+        symbols[order.argsort()], occurrences, trust, first_segments, is_word, words, order
+    )
+    return Segmented(runs, paired, counts, spread, units)
+
+
+def _number_texts(
+    texts: Ragged, classes: Array, longest: int, options: ResourceOptions
+) -> _Numbered | None:
+    """Threads number each block by itself, and those numbers are then made one set."""
+
+    def number(rows: slice) -> _Numbered:
+        block = _number_block(texts[rows], classes, longest)
         return block._replace(texts=block.texts + rows.start)
 
     segments, pairs, parts = WordTable(), WordTable(), []
     taken = 0  # positions, of either lattice
     for block in thread_map(number, texts.blocks(_BLOCK), options.readers):
-        seen = segments.size
+        seen, known = segments.size, pairs.size
         segment_ids = np.append(segments.add(block.segments.words), np.uint32(NO_PIECE))
-        known = pairs.size
         pair_ids = np.append(pairs.add(block.pairs.words), np.uint32(NO_PIECE))
         firsts = segment_ids[block.first_segments[pair_ids[:-1] >= known]]
         sequence = segment_ids.take(block.sequence, mode="clip")
         taken += len(sequence) + _characters(pairs, known) + _characters(segments, seen)
         if taken > options.budget.positions:
             return None
-        parts.append((sequence, pair_ids.take(block.paired, mode="clip"), firsts, block.texts))
-    sequence, paired, first_segments, owners = map(np.concatenate, zip(*parts, strict=True))
-    del parts
-
-    runs = Ragged.from_offsets(sequence, np.append(0, np.flatnonzero(sequence == NO_PIECE) + 1))
-    counts = text.sample.counts[owners] / text.unit
-    occurrences = np.zeros(segments.size + pairs.size, np.int64)
-    _place_pairs(
-        sequence, runs.offsets, np.rint(counts).astype(np.int64), segments.size, paired, occurrences
-    )
-    spelled = concatenate([segments.words, pairs.words])
-    order = order_by_ending(spelled)
-    symbols = to_symbols(in_bytes(spelled[order]) if is_bytes else spelled[order])
-    parent = np.append(np.full(segments.size, NO_PIECE, np.uint32), first_segments)
-    spread = Spread(texts.lengths, counts, owners)
-    trust = spread.trust(Ragged.from_offsets(paired, runs.offsets), parent, occurrences)
-    words = Weighted(symbols, (occurrences * trust)[order], ord(max(text.characters)))
-    places = np.empty_like(order)
-    places[order] = np.arange(len(order))
-    kinds, _ = _kinds(segments.words, classes)
-    is_word = (kinds > WHITESPACE) & (kinds != PUNCTUATION)
-    units = words.words[places]
-    return Segmented(
-        runs,
-        paired,
-        counts,
-        spread,
-        words,
-        order,
-        units,
-        occurrences,
-        trust,
-        first_segments,
-        is_word,
-    )
+        parts.append((firsts, sequence, pair_ids.take(block.paired, mode="clip"), block.texts))
+    return _Numbered(segments, pairs, *map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _characters(table: WordTable, first: int) -> int:
@@ -126,7 +133,7 @@ def _characters(table: WordTable, first: int) -> int:
     return int((count_symbols(table.words[first:]) + 2).sum())
 
 
-def _numbered(texts: Ragged, classes: Array, longest: int) -> _Block:
+def _number_block(texts: Ragged, classes: Array, longest: int) -> _Numbered:
     found, owners = cut_segments(texts, classes, longest)
     segments, pairs = WordTable(), WordTable()
     places = segments.add(found)
@@ -144,7 +151,9 @@ def _numbered(texts: Ragged, classes: Array, longest: int) -> _Block:
     first_segments = np.empty(pairs.size, np.uint32)
     first_segments[pair_places] = places[firsts]
     paired = np.append(pair_places, np.uint32(NO_PIECE)).take(paired[:positions], mode="clip")
-    return _Block(segments, pairs, first_segments, sequence[:positions], paired, run_texts[:runs])
+    return _Numbered(
+        segments, pairs, first_segments, sequence[:positions], paired, run_texts[:runs]
+    )
 
 
 def _kinds(segments: Ragged, classes: Array) -> tuple[Array, Array]:

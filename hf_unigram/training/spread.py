@@ -12,6 +12,7 @@ from hf_unigram.base.ragged import Ragged
 from hf_unigram.corpus.counts import LONG_TEXT
 from hf_unigram.lattice.graph import NO_PIECE
 
+# Floats cannot overflow. They hold whole numbers, so the order of the sums does not matter.
 _SPREAD = np.dtype([("text", np.int64), ("uses", np.float64), ("repeats", np.float64)])
 
 
@@ -29,7 +30,7 @@ class Spread:
 
     def __init__(self, sizes: Array, copies: Array, texts: Array) -> None:
         """The texts' sizes in bytes; and for each run, its text's copies and its text."""
-        self._copies, self._texts = np.rint(copies), texts
+        self._copies, self._texts = copies, texts
         self._runs = np.flatnonzero((sizes[texts] >= LONG_TEXT) | (self._copies > 1))
         weights = np.zeros(len(sizes))
         weights[texts] = self._copies
@@ -52,7 +53,7 @@ def _add_repeats(
 ) -> None:
     longest, starts, ends = runs
     for run in range(len(copies)):
-        more, text = copies[run], texts[run]
+        more, text = float(copies[run]), texts[run]
         for piece in longest[starts[run] : ends[run]]:
             while piece != NO_PIECE:
                 entry = spread[piece]
