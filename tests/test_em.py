@@ -13,7 +13,8 @@ from oracles import LOWEST, expected_counts, log_likelihood
 
 from hf_unigram.base.options import ExtendOptions
 from hf_unigram.base.ragged import Ragged
-from hf_unigram.base.symbols import to_symbols
+from hf_unigram.base.symbols import END, to_symbols
+from hf_unigram.text.segments import FIRST_SCRIPT, SPACE, cut_segments
 from hf_unigram.training.candidates import Candidates, Weighted
 from hf_unigram.training.em import EStep
 from hf_unigram.training.seeding import find_seeds
@@ -140,3 +141,10 @@ def test_an_ending_too_frequent_for_one_suffix_keeps_its_whole_count():
     counts = dict.fromkeys(["aing", "bing", "cing"], 10**8)
     seeds, _ = find_seeds(weighted(counts), 100, 0, 4, ExtendOptions())
     assert dict(zip(seeds.spell(), seeds.occurrences, strict=True))["ing"] == 3 * 10**8
+
+
+def test_a_leading_space_counts_towards_a_segments_limit():
+    classes = np.full(END + 1, FIRST_SCRIPT, np.uint8)
+    classes[ord(" ")] = SPACE
+    segments, _ = cut_segments(Ragged.from_strings(["  aaaaa"]), classes, 3)
+    assert segments.to_strings() == [" ", " aa", "aaa"]

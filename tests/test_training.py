@@ -284,3 +284,18 @@ def test_saving_leaves_other_files_alone(model, tmp_path):
         json.loads((tmp_path / "tokenizer_config.json").read_text())["tokenizer_class"]
         == "PreTrainedTokenizerFast"
     )
+
+
+@pytest.mark.parametrize("boundaries", ["script", "space", "phrase"])
+@pytest.mark.parametrize("pre_tokenizer", [None, "bytelevel"])
+def test_the_longest_segments_fit_every_buffer(boundaries, pre_tokenizer):
+    texts = ["ab cd"] * 3 + [lead + unit * 1100 for lead in ("x  ", "x\n ") for unit in "a-😀"]
+    with pytest.warns(UnigramWarning, match="too small"):
+        model = train(texts, vocab_size=900, boundaries=boundaries, pre_tokenizer=pre_tokenizer)
+    assert model.decode_batch(model.encode_batch(texts)) == texts
+
+
+@pytest.mark.parametrize("boundaries", ["script", "phrase"])
+def test_no_character_of_the_text_need_be_a_piece(boundaries):
+    model = train(["é"], vocab_size=358, boundaries=boundaries)
+    assert model.decode(model.encode("é")) == "é"

@@ -112,7 +112,11 @@ class Ragged:
         return packed.data, packed.offsets
 
     def joined(self, order: Array, groups: Array, likely_size: int) -> "Ragged":
-        """New rows, end to end, of which row i joins the rows `order[groups[i]:groups[i + 1]]`."""
+        """New rows, end to end, of which row i joins the rows `order[groups[i]:groups[i + 1]]`.
+
+        If `likely_size` is too low the work is done twice, and if too high the result holds on to
+        the spare room.
+        """
         source = read_only(np.ascontiguousarray(self.data).view(np.uint8))
         data, offsets = np.empty(likely_size, self.data.dtype), np.empty(len(groups), np.int64)
         rows, order = (source, self.starts, self.ends), order.astype(np.uint32, copy=False)

@@ -12,7 +12,7 @@ from hf_unigram.base.ragged import PADDING, Ragged, read_only, with_room
 # top byte is its length plus one. A long word has its hash for a head, and in an entry its offset
 # in the store for a tail. Those tails' top bytes differ from all others and from each other.
 _SHORT = 15  # bytes
-_LONG_KEY, _LONG_ENTRY = Index(_SHORT + 2 << 56), Index(_SHORT + 3 << 56)
+_LONG_KEY, _LONG_ENTRY = Index((_SHORT + 2) << 56), Index((_SHORT + 3) << 56)
 _WORD = [("head", np.uint64), ("tail", np.uint64)]
 _ENTRY = np.dtype([*_WORD, ("length", np.uint32), ("place", np.uint32), ("count", np.int64)])
 _KEY = np.dtype([*_WORD, ("slot", np.uint64)])
@@ -22,9 +22,10 @@ BYTES_A_WORD = 2 * _ENTRY.itemsize + 8  # on average, with its offset
 
 _LOW_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
 # By length, with all long ones last: the masks of the head and the tail, and the tail's top byte.
+# The zeros only make a row's size a power of two.
 _SHAPES = np.array(
     [
-        (_LOW_BYTES[min(length, 8)], _LOW_BYTES[max(length - 8, 0) % 8], length + 1 << 56, 0)
+        (_LOW_BYTES[min(length, 8)], _LOW_BYTES[max(length - 8, 0) % 8], (length + 1) << 56, 0)
         for length in range(_SHORT + 2)
     ],
     np.uint64,
@@ -142,7 +143,7 @@ def _mix_bytes(state: np.uint64, data: Array, start: int, end: int) -> np.uint64
 @helper
 def _home(head: np.uint64, tail: np.uint64, shift: Index) -> Index:
     """A word's first slot. It comes from the hash's high bits, so that growing keeps the order."""
-    return head * _MULTIPLIER + tail * _TAIL_MULTIPLIER >> shift
+    return (head * _MULTIPLIER + tail * _TAIL_MULTIPLIER) >> shift
 
 
 @helper

@@ -40,8 +40,9 @@ def load(source: Any, *, revision: str | None = None, token: str | None = None) 
             return read_sentencepiece(path)
         open_sentencepiece(path)  # transformers would take a damaged one for another format
         return through_transformers()
-    backend, settings = folder.read_backend(path), folder.read_settings(path)
+    backend = folder.read_backend(path)
     folder.check_unigram(backend, path)
+    settings = folder.read_settings(path)
     is_checkpoint &= path.name == folder.TOKENIZER
     if is_checkpoint and not folder.is_self_contained(path, backend, settings):
         model = through_transformers()

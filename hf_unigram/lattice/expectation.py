@@ -14,7 +14,7 @@ import numpy as np
 
 from hf_unigram.base.intrinsics import prefetch
 from hf_unigram.base.jit import ONE, Array, Index, helper, kernel
-from hf_unigram.lattice.graph import MAX_SEGMENT, NO_PIECE, Lattice
+from hf_unigram.lattice.graph import NO_PIECE, Lattice
 
 PIECE = np.dtype([("weight", np.float64), ("parent", np.uint32), ("length", np.uint32)])
 # An edge's mass is its weight times `onward` at its end.
@@ -62,7 +62,7 @@ def accumulate(words: Words, counts: Array, negligible: float, pieces: Array, su
     `counts`, float64 (words,), are already scaled to the fixed point. So is `negligible`: an edge
     with no more expected uses in a word is left out of the sums, as most are.
     """
-    workspace = _workspace(words.window)
+    workspace = _workspace(words)
     size = len(workspace[1]) + _BATCH
     held = (np.empty(size, np.uint32), *np.empty((3, size)))
     return _accumulate(words[:3], counts, negligible, pieces, workspace, held, sums)
@@ -70,11 +70,11 @@ def accumulate(words: Words, counts: Array, negligible: float, pieces: Array, su
 
 def log_likelihoods(words: Words, pieces: Array, out: Array) -> None:
     """Write into `out`, float64 (words,), the log of each word's summed path weights."""
-    _log_likelihoods(words[:3], pieces, _workspace(words.window), out)
+    _log_likelihoods(words[:3], pieces, _workspace(words), out)
 
 
-def _workspace(window: int) -> Workspace:
-    size = MAX_SEGMENT + 2
+def _workspace(words: Words) -> Workspace:
+    window, size = words.window, int(np.diff(words.offsets).max(initial=1))
     return window, np.empty(size * min(size, window), _EDGE), np.zeros(size, _PLACE)
 
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
     from hf_unigram.base.ragged import Ragged
 
-_LIKELY_BYTES_A_TOKEN = 12  # at most
+_LIKELY_BYTES_A_TOKEN = 8  # at most
 
 
 class Decoder:

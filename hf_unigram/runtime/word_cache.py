@@ -31,7 +31,7 @@ class WordCache:
         places = table.add(split.words)
         if table.size > len(known):
             known.extend(self._encode_words(table.words[len(known) :]))
-        ids = known.rows.joined(places, split.rows, split.words.size)
+        ids = known.rows.joined(places, split.rows, split.words.size // 2)
         if split.words.size <= _MOST_BYTES:  # or else it has grown too large to keep
             self._idle.append((table, known))
         return ids

@@ -83,5 +83,5 @@ def sure_boundaries(rules: PieceRules) -> Array | None:
     for spelling in (token["content"].encode() for token in pipeline.added):
         for pair in pairwise(spelling):
             cuts[pair] = False
-        cuts[spelling[-1]] = False  # what follows a token may get a prefix
+        cuts[spelling[-1], :] = False  # what follows a token may get a prefix
     return cuts

@@ -87,7 +87,7 @@ def _cut_segments(
                 start = position
             if kind != SKIPPED:
                 if start >= 0:
-                    starts[size], owners[size], length = start, word, 0
+                    starts[size], owners[size], length = start, word, int(start < position)
                     size += 1
                 ends[size - 1] = after
             if kind != JOINING or run < UNSPACED:

@@ -55,8 +55,9 @@ class EStep:
         characters = int(np.ceil(counts).astype(np.int64) @ np.diff(lattice.offsets))
         self._scale = 2.0**62 / (characters * MAX_EDGE_LOSS)
         self._counts = counts * self._scale
+        # Equal symbols have equal pieces, and those stay equal as they are renumbered.
         self._shared = shared_endings(Ragged.from_offsets(lattice.longest, lattice.offsets))
-        self._window = int(lattice.length.max())
+        self._window = int(lattice.length.max(initial=1))
 
     def _words(self, words: slice) -> Words:
         offsets = self.lattice.offsets[words.start : words.stop + 1]

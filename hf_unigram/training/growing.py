@@ -58,7 +58,7 @@ def grow(
         return listed([*staying, *seeds], alphabet, words)
 
     e_step: Expectations
-    if rules.pieces.boundaries == "phrase":
+    if rules.pieces.boundaries == "phrase" and alphabet:
         while not (segmented := segment_texts(text, alphabet, rules.pieces, options)):
             text = text.halved()
         candidates, e_step = with_phrases(

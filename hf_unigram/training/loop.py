@@ -110,7 +110,7 @@ class _State:
         self.length, self._occurrences = candidates.length, candidates.occurrences
         self._repeated = runs.repeated_characters(candidates)
         self._uses = np.maximum(candidates.occurrences, _LEAST_COUNT)
-        # EM starts from the text that each covers, since a long piece will be used where it occurs.
+        # These two differ only at first: EM starts from the text that each piece covers.
         self._counts = np.maximum(candidates.occurrences * candidates.length, _LEAST_COUNT)
 
     def scores(self) -> Array:
