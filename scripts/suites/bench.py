@@ -65,7 +65,7 @@ class Bench:
         return made
 
     def test_file(self, corpus: str) -> Path:
-        return self.data / _file_name(corpus, "test")
+        return self.data / _file_name(corpus.removesuffix("-10mb"), "test")
 
     def head(self, corpus: str, size: int) -> list[str]:
         """The training texts within the file's first `size` bytes."""
@@ -115,7 +115,7 @@ class Bench:
 
 
 def _file_name(corpus: str, split: str) -> str:
-    return f"{corpus}.{split}.{'jsonl' if corpus == 'files' else 'txt'}"
+    return f"{corpus}.{split}.{'jsonl' if corpus.startswith('files') else 'txt'}"
 
 
 def kept(path: Path, compute: Callable[[], dict]) -> Path:

@@ -13,7 +13,6 @@ from suites.superbpe import across_words, truncated
 
 SIZES = [32_000, 8_000, 128_000]
 CORPORA = ["en", "hu", "files"]
-_MAIN_SIZE = 32_000
 _LONGEST_PHRASE = 48
 
 
@@ -29,11 +28,12 @@ def peers(bench: Bench, corpus: str, size: int) -> Iterator[tuple[str, Path]]:
     if bench.peers(["SuperBPE"]):
         percent, path = best_superbpe(bench, corpus, size)
         yield f"SuperBPE at {percent}%", path
-    # SentencePiece takes many minutes when it may not split at whitespace.
-    if bench.peers(["SentencePiece"]) and size == _MAIN_SIZE:
-        job = bench.job("sentencepiece", "phrase", corpus, size)
-        job = dataclasses.replace(job, max_piece_length=_LONGEST_PHRASE)
-        yield "SentencePiece", trained(bench, job)
+
+
+def sentencepiece(bench: Bench, corpus: str, size: int) -> Path:
+    """With no split at whitespace."""
+    job = bench.job("sentencepiece", "phrase", corpus, size)
+    return trained(bench, dataclasses.replace(job, max_piece_length=_LONGEST_PHRASE))
 
 
 def scored(bench: Bench, corpus: str, tokenizer: Path) -> dict[str, float]:
