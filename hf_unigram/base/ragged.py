@@ -137,7 +137,7 @@ class Ragged:
     def to_lists(self, objects: Array | None = None) -> list[list[Any]]:
         """With `objects[item]` for each item, if given. The rows should lie close together."""
         if self.size > 2 * _LIST_BLOCK and len(runs := list(self.blocks(_LIST_BLOCK))) > 1:
-            with _no_collection():
+            with no_collection():
                 return [row for run in runs for row in self[run]._to_lists(objects)]
         return self._to_lists(objects)
 
@@ -187,7 +187,7 @@ class GrowingRows:
 
 
 @contextmanager
-def _no_collection() -> Iterator[None]:
+def no_collection() -> Iterator[None]:
     """Lists of ids hold no cycles, yet Python's collector would walk them again and again."""
     was_on = gc.isenabled()
     gc.disable()
@@ -218,6 +218,13 @@ def ranges(starts: Array, lengths: Array) -> Array:
     offsets = offsets_of(lengths)
     shifts: Array = np.repeat(starts - offsets[:-1], lengths)
     return shifts + np.arange(len(shifts))
+
+
+def merged(offsets: Array, others: Array) -> Array:
+    """Two rising arrays as one, without repeats. `np.union1d` would hash, which is far slower."""
+    both = np.sort(np.concatenate([offsets, others]), kind="stable")
+    distinct: Array = both[np.diff(both, prepend=-1) != 0]
+    return distinct
 
 
 def concatenate(parts: Sequence[Ragged]) -> Ragged:

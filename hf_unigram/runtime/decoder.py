@@ -43,7 +43,10 @@ class Decoder:
                 if isinstance(ids, str):
                     raise UnigramError("decode takes a list of ids or of pieces, not one string")
                 ids = ids.tolist() if hasattr(ids, "tolist") else list(ids)
-            joined = b"".join([self._bytes[number] for number in ids])
+            if len(ids) > 1:
+                joined = b"".join(operator.itemgetter(*ids)(self._bytes))
+            else:
+                joined = self._bytes[ids[0]] if ids else b""
         except KeyError as error:
             if all(isinstance(piece, str) for piece in ids):
                 return self._decode_pieces(ids)

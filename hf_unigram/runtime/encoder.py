@@ -9,7 +9,7 @@ import numpy as np
 
 from hf_unigram.base.errors import UnigramError
 from hf_unigram.base.jit import Array
-from hf_unigram.base.ragged import GrowingRows, Ragged, ranges
+from hf_unigram.base.ragged import GrowingRows, Ragged, merged, offsets_of, ranges
 from hf_unigram.base.symbols import spell_added, to_symbols
 from hf_unigram.base.table import WordTable
 from hf_unigram.base.threads import thread_map
@@ -29,6 +29,7 @@ from hf_unigram.text.words import Split, WordCutter
 
 UNKNOWN_PENALTY = 10.0  # below the lowest score, as in tokenizers and SentencePiece
 _FEW_WORDS = 100  # too few to repay a table
+_STRETCH = 256  # words of a very long text that stay in one block
 _BACKEND_IS_QUICKER = 512  # bytes, in a pipeline that takes us several calls
 # A block must repay its calls, and what is made from it should stay in the processor's cache.
 _SMALLEST_BLOCK, _LARGEST_BLOCK = 1 << 15, 1 << 20
@@ -84,6 +85,10 @@ class Encoder:
         """Each id as a Python int. Lists that share these are quicker to make, and far smaller."""
         return np.arange(max(self.path_to_ids.ids.max() + 1, len(self.vocabulary))).astype(object)
 
+    def as_list(self, ids: Array) -> list[int]:
+        listed: list[int] = self.python_ids.take(ids).tolist()
+        return listed
+
     @cached_property
     def locator(self) -> Locator:
         return Locator(self.vocabulary)
@@ -126,7 +131,7 @@ class Encoder:
             return self._sentences.encode(text)
         if len(text) <= _BACKEND_IS_QUICKER and self.vocabulary.unk_id is not None:
             return list(self.vocabulary.backend.encode(text.decode(), add_special_tokens=False).ids)
-        return list(self.encode(Ragged.from_text(text), 1).data.tolist())
+        return self.as_list(self.encode(Ragged.from_text(text), 1).data)
 
     def segment(self, symbols: Ragged) -> Ragged:
         """Each word's ids. The words are taken as already normalised."""
@@ -139,9 +144,10 @@ class Encoder:
         if not are_very_long(texts):
             return by_blocks(lambda rows: cache.encode(splitter.split(texts[rows])), texts, threads)
         split = splitter.split(texts)
-        words = split.words
-        ids = by_blocks(lambda rows: cache.encode(Split.of_words(words[rows])), words, threads)
-        return Ragged.from_offsets(ids.data, ids.offsets[split.rows])
+        stretches = Split(split.words, merged(split.rows, np.arange(0, split.rows[-1], _STRETCH)))
+        sizes = Ragged.from_offsets(texts.data, offsets_of(split.words.lengths)[stretches.rows])
+        ids = by_blocks(lambda rows: cache.encode(stretches.part(rows)), sizes, threads)
+        return Ragged.from_offsets(ids.data, ids.offsets[stretches.rows.searchsorted(split.rows)])
 
     def _encode_by_backend(self, texts: Ragged) -> Ragged:
         """Where it would have to cut the words anyway, it may as well finish the job."""

@@ -10,7 +10,7 @@ from hf_unigram.base import arrow, frames
 from hf_unigram.base.arrow import Batch
 from hf_unigram.base.errors import WrongTypeError
 from hf_unigram.base.jit import Array
-from hf_unigram.base.ragged import Ragged, ranges
+from hf_unigram.base.ragged import Ragged, no_collection, ranges
 from hf_unigram.lattice.viterbi import best_path
 from hf_unigram.runtime.encoder import Encoder, Words, by_blocks
 from hf_unigram.runtime.layout import FIRST, Layout, lay_out
@@ -170,8 +170,9 @@ def encode_with_offsets(
     encoded = encode(encoder, as_batch(texts, first_row), replace(request, offsets=True), first_row)
     tokens = encoded.tokens
     assert tokens is not None
-    places = as_pairs(tokens["start"], tokens["end"]).tolist()
-    columns = (tokens["id"].tolist(), places, as_word_ids(tokens["word"]))
     bounds = encoded.ids.offsets.tolist()
-    rows = [map(column.__getitem__, map(slice, bounds, bounds[1:])) for column in columns]
-    return arrow.with_nulls(list(map(Located, *rows)), encoded.nulls)
+    with no_collection():
+        places = as_pairs(tokens["start"], tokens["end"]).tolist()
+        columns = (encoder.as_list(tokens["id"]), places, as_word_ids(tokens["word"]))
+        rows = [map(column.__getitem__, map(slice, bounds, bounds[1:])) for column in columns]
+        return arrow.with_nulls(list(map(Located, *rows)), encoded.nulls)

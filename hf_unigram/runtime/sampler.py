@@ -46,8 +46,7 @@ class Sampler:
     def sample_one(self, encoder: Encoder, text: bytes) -> list[int]:
         """The draw that `sample` makes for row 0."""
         if len(text) > MAX_SENTENCE or not (self._takes_any_path and encoder.sentence_sampler):
-            words, path, _ = self.draw(encoder, Ragged.from_text(text), _FIRST_ROW)
-            return list(encoder.spell(words, path).data.tolist())
+            return encoder.as_list(self.sample(encoder, Ragged.from_text(text), _FIRST_ROW, 1).data)
         if self.seed is None:
             key = int.from_bytes(os.urandom(8), signed=True)
         else:

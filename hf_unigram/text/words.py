@@ -35,6 +35,11 @@ class Split:
         """Each word as a text of its own."""
         return cls(words, np.arange(len(words) + 1))
 
+    def part(self, texts: slice) -> "Split":
+        first, stop, _ = texts.indices(len(self.rows) - 1)
+        rows = self.rows[first : stop + 1]
+        return Split(self.words[rows[0] : rows[-1]], rows - rows[0])
+
     def select(self, texts: Array) -> "Split":
         lengths = np.diff(self.rows)[texts]
         return Split(self.words[ranges(self.rows[texts], lengths)], offsets_of(lengths))

@@ -144,7 +144,8 @@ class BatchTokenizer:
         name, is_chat = columns.find(batch, self.column)
         present, size = columns.names(batch), len(batch[name])
         rows = range(size) if row_numbers is None else row_numbers
-        draws = np.zeros(size) if row_numbers is None else np.asarray(row_numbers)
+        is_numbered = row_numbers is not None and self._sampler is not None
+        draws = np.asarray(row_numbers) if is_numbered else np.zeros(size)
         if DRAWS in present:
             draws = np.asarray(batch[DRAWS])
         if is_chat:

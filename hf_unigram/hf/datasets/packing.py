@@ -9,7 +9,7 @@ import pyarrow as pa
 from hf_unigram.base import arrow
 from hf_unigram.base.errors import UnigramError
 from hf_unigram.base.jit import Array
-from hf_unigram.base.ragged import Ragged, offsets_of, ranges
+from hf_unigram.base.ragged import Ragged, merged, offsets_of, ranges
 from hf_unigram.hf.datasets.columns import ASSISTANT_MASKS, IDS
 
 _IGNORED = -100  # the label that transformers leaves out of the loss
@@ -107,7 +107,7 @@ class Packer:
 def _in_order(offsets: Array, size: int) -> tuple[Array, Array, Array]:
     """The start and end of each document or part of one, and how many go into each block."""
     edges = np.arange(0, offsets[-1] + 1, size)
-    cuts = np.union1d(offsets[offsets < edges[-1]], edges)
+    cuts = merged(offsets[offsets < edges[-1]], edges)
     return cuts[:-1], cuts[1:], np.diff(np.searchsorted(cuts, edges))
 
 
