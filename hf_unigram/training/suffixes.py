@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from hf_unigram.base.heap import release_freed
 from hf_unigram.base.jit import ONE, Array, Index, kernel
 from hf_unigram.base.ragged import Ragged
 from hf_unigram.base.threads import thread_map
@@ -32,7 +33,9 @@ def list_suffixes(words: Ragged, weights: Array, shared: Array, threads: int) ->
         return [suffixes[shard] for shard in np.split(order, bounds)]
 
     blocks = list(thread_map(of_block, words.blocks(_BLOCK), threads))
-    return (np.concatenate([block.pop() for block in blocks]) for _ in range(_SHARDS))
+    for _ in range(_SHARDS):
+        yield np.concatenate([block.pop() for block in blocks])
+        release_freed()
 
 
 @kernel
