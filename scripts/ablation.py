@@ -22,13 +22,12 @@ OTHER_VALUES = {
     ("compression", "space"): {
         "power": 0,
         "chance_uses": 0,
-        "worth_of_use": 0,
         "worth_of_occurring": 0,
         "seeds": 3,
         "rent": 0,
     },
     ("likelihood", "phrase"): {"chance_uses": 1, "worth_of_use": 0, "token_cost": 0, "rent": 0},
-    ("compression", "phrase"): {"worth_of_use": 0.5, "worth_of_occurring": 0.3, "rent": 0},
+    ("compression", "phrase"): {"worth_of_use": 0, "worth_of_occurring": 0.3, "rent": 0},
 }
 _STRETCHES, _HELD_OUT = 40, (6, 19, 32)
 _FIT_BYTES = 12_000_000

@@ -14,12 +14,12 @@ class Objective:
     power: float
     penalty: float
     chance_uses: int  # so many of a piece's uses are put down to chance, and will not come again
-    # Pieces that stand in for one another each lose nothing if removed alone. Their use saves some.
-    worth_of_use: float
     # Short pieces are idle while longer ones cover their words, and are needed once those have
     # gone. So occurring counts too, in proportion to the pruning still to come.
     worth_of_occurring: float
     seeds: int  # candidates for each piece wanted
+    # Pieces that stand in for one another each lose nothing if removed alone. Their use saves some.
+    worth_of_use: float = 0.0
     token_cost: float = 0.0  # charged for each token
     rent: float = 0.0  # charged on top for a piece that is hardly used, and less as its uses grow
 
@@ -32,7 +32,6 @@ OBJECTIVES = {
         power=1.0,
         penalty=0.0,
         chance_uses=1,
-        worth_of_use=0.0,
         worth_of_occurring=0.45,
         seeds=6,
     ),
@@ -41,7 +40,6 @@ OBJECTIVES = {
         power=0.25,
         penalty=11.0,
         chance_uses=2,
-        worth_of_use=0.5,
         worth_of_occurring=0.3,
         seeds=7,
         rent=8.0,
