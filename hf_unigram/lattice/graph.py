@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hf_unigram.base.jit import Array
+from hf_unigram.base.jit import Array, kernel
 
 NO_PIECE = 0xFFFFFFFF
 # Characters in a segment. It bounds EM's buffers, and lets a sample take part of a long word.
@@ -40,3 +40,17 @@ def renumber(parent: Array, kept: Array) -> Array:
         climbing = (new[lost] == NO_PIECE) & (ancestors != NO_PIECE)
         lost, ancestors = lost[climbing], ancestors[climbing]
     return new
+
+
+def looked_up(numbers: Array, table: Array) -> Array:
+    """Replace uint32 numbers by their items in `table`, whose last item answers for NO_PIECE."""
+    _look_up(numbers, table)
+    return numbers
+
+
+@kernel
+def _look_up(numbers: Array, table: Array) -> None:
+    """NumPy's `take` would first copy the numbers to 64 bits."""
+    last = np.uint32(len(table) - 1)
+    for index in range(len(numbers)):
+        numbers[index] = table[min(numbers[index], last)]

@@ -19,7 +19,7 @@ from hf_unigram.lattice.expectation import (
     log_likelihoods,
     weigh,
 )
-from hf_unigram.lattice.graph import Lattice, renumber
+from hf_unigram.lattice.graph import Lattice, looked_up, renumber
 
 _SMALLEST_TASK, _LARGEST_TASK = 1 << 16, 1 << 20  # positions
 _NEGLIGIBLE = 0.01  # expected uses of one edge of a word
@@ -97,10 +97,8 @@ class EStep:
 
         def remap(words: slice) -> None:
             longest = lattice.longest[lattice.offsets[words.start] : lattice.offsets[words.stop]]
-            longest[:] = new.take(longest, mode="clip")
+            looked_up(longest, new)
 
         thread_each(remap, self._tasks, self._threads)
-        lattice.parent, lattice.length = (
-            new.take(lattice.parent[pieces], mode="clip"),
-            lattice.length[pieces],
-        )
+        lattice.parent = looked_up(lattice.parent[pieces], new)
+        lattice.length = lattice.length[pieces]

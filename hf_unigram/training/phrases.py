@@ -8,7 +8,7 @@ from hf_unigram.base.ragged import Ragged, offsets_of
 from hf_unigram.base.symbols import END
 from hf_unigram.base.table import WordTable, hash_words
 from hf_unigram.base.threads import thread_each
-from hf_unigram.lattice.graph import NO_PIECE, Lattice
+from hf_unigram.lattice.graph import NO_PIECE, Lattice, looked_up
 from hf_unigram.text.piece_rules import PieceRules
 from hf_unigram.training import substrings
 from hf_unigram.training.candidates import Candidates, Weighted
@@ -71,7 +71,7 @@ def _search_phrases(
     ranked = repeated[np.lexsort((hashes, -counts[repeated]))][: END - 1]
     codes = np.full(segments + 1, END, np.uint32)  # the spare item answers for NO_PIECE
     codes[ranked] = 1 + np.arange(len(ranked))
-    coded = codes.take(text.runs.data, mode="clip")
+    coded = looked_up(text.runs.data.copy(), codes)
     ends = np.flatnonzero(coded == END)
     weights = text.counts[np.searchsorted(text.runs.offsets, ends, "right") - 1]
     runs = Weighted(Ragged.from_offsets(coded, np.append(0, ends + 1)), weights, len(ranked))

@@ -17,7 +17,7 @@ from hf_unigram.base.symbols import count_symbols, to_symbols
 from hf_unigram.base.table import WordTable
 from hf_unigram.base.threads import thread_map
 from hf_unigram.lattice.endings import order_by_ending
-from hf_unigram.lattice.graph import MAX_SEGMENT, NO_PIECE
+from hf_unigram.lattice.graph import MAX_SEGMENT, NO_PIECE, looked_up
 from hf_unigram.text.alphabet import Bytes
 from hf_unigram.text.boundaries import PUNCTUATION
 from hf_unigram.text.byte_level import in_bytes
@@ -120,11 +120,11 @@ def _number_texts(
         segment_ids = np.append(segments.add(block.segments.words), np.uint32(NO_PIECE))
         pair_ids = np.append(pairs.add(block.pairs.words), np.uint32(NO_PIECE))
         firsts = segment_ids[block.first_segments[pair_ids[:-1] >= known]]
-        sequence = segment_ids.take(block.sequence, mode="clip")
+        sequence = looked_up(block.sequence, segment_ids).copy()
         taken += len(sequence) + _characters(pairs, known) + _characters(segments, seen)
         if taken > options.budget.positions:
             return None
-        parts.append((firsts, sequence, pair_ids.take(block.paired, mode="clip"), block.texts))
+        parts.append((firsts, sequence, looked_up(block.paired, pair_ids).copy(), block.texts))
     return _Numbered(segments, pairs, *map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -150,7 +150,7 @@ def _number_block(texts: Ragged, classes: Array, longest: int) -> _Numbered:
     pair_places = pairs.add(Ragged(found.data, found.starts[firsts], found.ends[firsts + 1]))
     first_segments = np.empty(pairs.size, np.uint32)
     first_segments[pair_places] = places[firsts]
-    paired = np.append(pair_places, np.uint32(NO_PIECE)).take(paired[:positions], mode="clip")
+    paired = looked_up(paired[:positions], np.append(pair_places, np.uint32(NO_PIECE)))
     return _Numbered(
         segments, pairs, first_segments, sequence[:positions], paired, run_texts[:runs]
     )
