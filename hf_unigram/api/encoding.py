@@ -130,7 +130,7 @@ def _lines(
 ) -> Iterator[bytes]:
     rows = read_rows(parts, options)
     if options.nbest is not None:
-        texts = (text.decode() for run in rows for text in run.batch.texts.to_bytes())
+        texts = (text for run in rows for text in run.batch.texts.to_strings())
         return (_nbest_line(model, text, options.nbest) for text in texts)
     style: Style = "json ids" if form in JSON_LINES else "ids"
     style = "json pieces" if options.pieces else "spaced pieces" if options.spaced_pieces else style

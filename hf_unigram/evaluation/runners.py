@@ -93,7 +93,8 @@ class Runner:
     def changed(self, texts: Ragged, tokens: Ragged) -> list[tuple[str, str]]:
         """Each text that its tokens do not decode to, and what they decode to instead."""
         decoded = self.decode(tokens)
-        if all(map(np.array_equal, texts.pack(), decoded.pack())):
+        same_sizes = np.array_equal(texts.offsets, decoded.offsets)
+        if same_sizes and np.array_equal(texts.data, decoded.data):
             return []
         pairs = zip(texts.to_strings(), decoded.to_strings(), strict=True)
         return [(text, back) for text, back in pairs if text != back]

@@ -21,7 +21,8 @@ def texts_of(parts: list[Any], options: ReadOptions) -> Iterator[Ragged]:
     """Batches of the texts that are not blank."""
     for batch in corpus.read_all(parts, options):
         for rows in batch.texts.blocks(_BATCH_BYTES):
-            if len(texts := batch.texts[rows][~blank_texts(batch.texts[rows])]):
+            block = batch.texts[rows]
+            if len(texts := block[~blank_texts(block)]):
                 yield texts.packed()
 
 

@@ -24,11 +24,11 @@ class Decoder:
     def __init__(self, vocabulary: Vocabulary, skip_special_tokens: bool) -> None:
         self._vocabulary = vocabulary
         self._skip = skip_special_tokens
-        # A dict, since a list would take -1 for its last item.
         joining = vocabulary.pipeline.joining
         pieces = vocabulary.pieces
         if joining and joining.space != " ":
             pieces = [piece.replace(joining.space, " ") for piece in pieces]
+        # A dict, since a list would take -1 for its last item.
         self._bytes = dict(enumerate(map(str.encode, pieces)))
         for number in compress(count(), map(LOOKS_LIKE_BYTE.fullmatch, pieces)):
             with contextlib.suppress(ValueError):

@@ -194,10 +194,8 @@ def are_very_long(texts: Ragged) -> bool:
 
 def by_blocks(encode: Callable[[slice], Ragged], texts: Ragged, threads: int) -> Ragged:
     size = texts.size + len(texts)
-    if len(texts) == 1 or size <= _SMALLEST_BLOCK:
-        return encode(slice(None))
     count = threads * max(1, round(size / (threads * _LARGEST_BLOCK)))
-    if count == 1:
+    if count == 1 or len(texts) == 1 or size <= _SMALLEST_BLOCK:
         return encode(slice(None))
     blocks = list(texts.blocks(max(_SMALLEST_BLOCK, size // count + 1)))
     parts = thread_map(encode, blocks, threads)

@@ -56,7 +56,7 @@ def read_lines(path: Any, encoding: str, *, as_one: bool = False) -> list[str]:
         format="text", encoding=encoding, sample_by="document" if as_one else "line"
     )
     batches = read_all(resolve(None, path, options), options)
-    return [line.decode() for batch in batches for line in batch.texts.to_bytes()]
+    return [line for batch in batches for line in batch.texts.to_strings()]
 
 
 def read(part: Any, options: ReadOptions, *, divisible: bool = False) -> Iterator[Batch]:
